@@ -1,0 +1,23 @@
+package term_test
+
+import (
+	"testing"
+
+	"caucus/term"
+	"caucus/term/termtest"
+)
+
+// The expected screens use the emoji widths that the agent CLIs assume, not xterm.js's own.
+func TestRecordingsMatchAnIndependentEmulator(t *testing.T) {
+	for _, rec := range termtest.Recordings(t) {
+		t.Run(rec.Name, func(t *testing.T) {
+			vt := term.New(term.Options{Cols: rec.Cols, Rows: rec.Rows, History: 1000})
+			for _, step := range rec.Steps {
+				vt.Write(step.Output)
+				if diff := termtest.Diff(termtest.Capture(vt), step.Want); diff != "" {
+					t.Fatalf("at byte %d: %s", step.End, diff)
+				}
+			}
+		})
+	}
+}
