@@ -1,0 +1,98 @@
+package pty
+
+import (
+	"errors"
+	"sync"
+	"syscall"
+)
+
+// replyBacklog bounds the replies kept for a program that asks and never reads.
+const replyBacklog = 256 << 10
+
+// input holds what the program has not taken yet. A goroutine runs flush
+// exactly while pending is not empty.
+type input struct {
+	conn    syscall.RawConn
+	mu      sync.Mutex
+	pending []byte
+	replies int // bytes of replies queued since pending was last empty
+}
+
+// Write sends data to the program, whole and in order, and never blocks.
+func (p *Process) Write(data []byte) {
+	p.input.mu.Lock()
+	defer p.input.mu.Unlock()
+	p.input.send(data)
+}
+
+// Reply is Write for answers to the program's own queries. The program decides
+// how many there are, so they are dropped once too many lie unread.
+func (p *Process) Reply(data []byte) {
+	in := &p.input
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if len(in.pending) > 0 {
+		if in.replies+len(data) > replyBacklog {
+			return
+		}
+		in.replies += len(data)
+	}
+	in.send(data)
+}
+
+func (in *input) send(data []byte) {
+	if len(in.pending) == 0 {
+		// Control fails only once the terminal is closed.
+		if in.conn.Control(func(fd uintptr) { data = offer(fd, data) }) != nil || len(data) == 0 {
+			return
+		}
+		go in.flush()
+	}
+	in.pending = append(in.pending, data...)
+}
+
+func (in *input) flush() {
+	closed := in.conn.Write(func(fd uintptr) bool {
+		for {
+			if emptied, stalled := in.step(fd); emptied || stalled {
+				return emptied
+			}
+		}
+	})
+	if closed != nil {
+		in.mu.Lock()
+		defer in.mu.Unlock()
+		in.pending = nil
+	}
+}
+
+// step makes one write, so that Write never waits for more than that.
+func (in *input) step(fd uintptr) (emptied, stalled bool) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	rest := offer(fd, in.pending)
+	if len(rest) == 0 {
+		in.pending, in.replies = nil, 0
+		return true, false
+	}
+	stalled = len(rest) == len(in.pending)
+	in.pending = rest
+	return false, stalled
+}
+
+// offer writes what fits and returns the rest. A terminal that nobody holds
+// any more takes everything.
+func offer(fd uintptr, data []byte) []byte {
+	const most = 16 << 10 // more than a terminal's input queue holds
+	for {
+		n, err := syscall.Write(int(fd), data[:min(len(data), most)])
+		switch {
+		case err == nil:
+			return data[n:]
+		case errors.Is(err, syscall.EAGAIN):
+			return data
+		case !errors.Is(err, syscall.EINTR):
+			return nil
+		}
+	}
+}

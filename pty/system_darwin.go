@@ -1,0 +1,74 @@
+package pty
+
+import (
+	"errors"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	getTermios = unix.TIOCGETA
+	setTermios = unix.TIOCSETA
+)
+
+// bootID is empty because start times are wall-clock times here.
+func bootID() string { return "" }
+
+func processes() []proc {
+	infos, _ := unix.SysctlKinfoProcSlice("kern.proc.all")
+	all := make([]proc, len(infos))
+	for i := range infos {
+		all[i] = fromInfo(&infos[i])
+	}
+	return all
+}
+
+func inspect(pid int) (proc, bool) {
+	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
+	if err != nil {
+		return proc{}, false
+	}
+	return fromInfo(info), true
+}
+
+func fromInfo(info *unix.KinfoProc) proc {
+	const zombie = 5 // SZOMB in sys/proc.h
+	pid := int(info.Proc.P_pid)
+	session, _ := unix.Getsid(pid)
+	return proc{
+		instance: instance{pid, info.Proc.P_starttime.Nano()},
+		parent:   int(info.Eproc.Ppid),
+		session:  session,
+		ignored:  uint64(info.Proc.P_sigignore),
+		zombie:   info.Proc.P_stat == zombie,
+	}
+}
+
+// brand does nothing: macOS shows no inherited value but the environment.
+func brand(int, string) {}
+
+func marksOf(pid int) marks {
+	argumentsAndEnvironment, _ := unix.SysctlRaw("kern.procargs2", pid)
+	return marks{token: tokenIn(argumentsAndEnvironment)}
+}
+
+// awaitExit returns when the process has ended or at the deadline.
+func awaitExit(i instance, deadline time.Time) {
+	queue, err := unix.Kqueue()
+	if err != nil {
+		time.Sleep(10 * time.Millisecond) // out of descriptors; the caller looks again
+		return
+	}
+	defer unix.Close(queue)
+	events := []unix.Kevent_t{{Ident: uint64(i.pid), Filter: unix.EVFILT_PROC, Flags: unix.EV_ADD, Fflags: unix.NOTE_EXIT}}
+	if _, err := unix.Kevent(queue, events, nil, nil); err != nil || !i.running() {
+		return
+	}
+	for {
+		timeout := unix.NsecToTimespec(max(time.Until(deadline), 0).Nanoseconds())
+		if _, err := unix.Kevent(queue, nil, events, &timeout); !errors.Is(err, unix.EINTR) {
+			return
+		}
+	}
+}

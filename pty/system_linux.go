@@ -1,0 +1,99 @@
+package pty
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	getTermios = unix.TCGETS
+	setTermios = unix.TCSETS
+)
+
+var bootID = sync.OnceValue(func() string {
+	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	return string(bytes.TrimSpace(id))
+})
+
+func processes() []proc {
+	entries, _ := os.ReadDir("/proc")
+	var all []proc
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			if p, ok := inspect(pid); ok {
+				all = append(all, p)
+			}
+		}
+	}
+	return all
+}
+
+// inspect reads /proc/PID/stat, whose fields proc_pid_stat(5) numbers from 1.
+func inspect(pid int) (proc, bool) {
+	fd, err := unix.Open("/proc/"+strconv.Itoa(pid)+"/stat", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return proc{}, false
+	}
+	defer unix.Close(fd)
+	var buf [1024]byte
+	n, _ := unix.Read(fd, buf[:])
+	line := buf[:max(n, 0)]
+	// Field 2 is the program's name in brackets, and may hold anything.
+	fields := strings.Fields(string(line[bytes.LastIndexByte(line, ')')+1:]))
+	const state, parent, session, threads, started, ignored = 3, 4, 6, 20, 22, 33
+	if len(fields) <= ignored-state {
+		return proc{}, false
+	}
+	number := func(field int) int64 {
+		value, _ := strconv.ParseInt(fields[field-state], 10, 64)
+		return value
+	}
+	return proc{
+		instance: instance{pid, number(started)},
+		parent:   int(number(parent)),
+		session:  int(number(session)),
+		ignored:  uint64(number(ignored)),
+		zombie:   (fields[0] == "Z" || fields[0] == "X") && number(threads) <= 1,
+	}, true
+}
+
+// brand marks a process in a way that its descendants inherit even when they
+// clear their environment, start a session and lose their parent: as its soft
+// limit on file locks, which Linux has not enforced since 2.4.25.
+func brand(pid int, token string) {
+	_ = unix.Prlimit(pid, unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: brandOf(token), Max: unix.RLIM_INFINITY}, nil)
+}
+
+func marksOf(pid int) marks {
+	var limit unix.Rlimit
+	_ = unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit)
+	environment, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/environ")
+	return marks{token: tokenIn(environment), brand: limit.Cur}
+}
+
+// awaitExit returns when the process has ended or at the deadline.
+func awaitExit(i instance, deadline time.Time) {
+	fd, err := unix.PidfdOpen(i.pid, 0)
+	if errors.Is(err, unix.ESRCH) {
+		return
+	}
+	if err != nil { // Linux before 5.3 has no event to wait for
+		for i.running() && time.Now().Before(deadline) {
+			time.Sleep(10 * time.Millisecond)
+		}
+		return
+	}
+	_ = unix.SetNonblock(fd, true)
+	file := os.NewFile(uintptr(fd), "pidfd")
+	defer file.Close()
+	if conn, err := file.SyscallConn(); err == nil && file.SetReadDeadline(deadline) == nil {
+		_ = conn.Read(func(uintptr) bool { return !i.running() })
+	}
+}
