@@ -1,0 +1,107 @@
+package backend
+
+import (
+	"slices"
+	"strings"
+
+	"caucus/term"
+)
+
+// Composer is the state of the box that a prompt is typed into.
+type Composer int
+
+// The states of a composer.
+const (
+	ComposerAbsent Composer = iota
+	ComposerEmpty
+	ComposerDraft
+)
+
+// Sight is what a screen shows.
+type Sight struct {
+	Composer Composer
+	Draft    string // the visible part of what is typed
+	Folded   bool   // the draft is a label that stands for a long paste
+	Top      int    // the row where the composer begins, and where a turn's output will
+	Busy     bool   // a turn is running
+	Menu     *ScreenMenu
+}
+
+// Holds reports whether the draft is text, as far as the screen can tell.
+func (s Sight) Holds(text string) bool {
+	if s.Folded {
+		return true
+	}
+	draft, text := squeeze(s.Draft), squeeze(text)
+	if s.Composer == ComposerAbsent {
+		// Without a composer the draft is the cursor's line, which starts with the program's own prompt.
+		const enough = 16
+		return text != "" && strings.HasSuffix(draft, text[max(0, len(text)-enough):])
+	}
+	return draft != "" && strings.HasSuffix(text, draft)
+}
+
+// squeeze keeps what wrapping and drawing cannot change: printable ASCII, or for other scripts, everything but space.
+func squeeze(text string) string {
+	text = strings.Join(strings.Fields(text), "")
+	ascii := strings.Map(func(r rune) rune {
+		if r > '~' {
+			return -1
+		}
+		return r
+	}, text)
+	if ascii == "" {
+		return text
+	}
+	return ascii
+}
+
+func isRule(row term.TextRow) bool { return strings.HasPrefix(row.Text, "──") }
+
+// ruledComposer finds a composer that lies between two rules and starts with glyph.
+// foldLabel is how the CLI begins the label of a long paste.
+func ruledComposer(screen term.TextScreen, glyph, foldLabel string) Sight {
+	rows := screen.Rows
+	bottom := len(rows) - 1
+	for bottom >= 0 && !isRule(rows[bottom]) {
+		bottom--
+	}
+	top := bottom - 1
+	for top >= 0 && !isRule(rows[top]) {
+		top--
+	}
+	if bottom-top < 2 {
+		return Sight{}
+	}
+	box := rows[top+1 : bottom]
+	unindented := func(row term.TextRow) bool { return row.Text != "" && !strings.HasPrefix(row.Text, "  ") }
+	if slices.ContainsFunc(box[1:], unindented) {
+		return Sight{}
+	}
+	// A draft taller than the screen has lost its top. Only the footer follows it, where a dialog would follow a rule.
+	const footerRows = 3
+	overflows := top < 0 && len(rows)-1-bottom <= footerRows && !unindented(box[0])
+	if !strings.HasPrefix(box[0].Text, glyph) && !overflows {
+		return Sight{}
+	}
+	lines := []string{strings.TrimPrefix(box[0].Solid, glyph)}
+	for _, row := range box[1:] {
+		lines = append(lines, row.Solid)
+	}
+	sight := Sight{Composer: ComposerEmpty, Draft: strings.TrimSpace(strings.Join(lines, "\n")), Top: max(top-1, 0)}
+	if sight.Draft != "" {
+		sight.Composer = ComposerDraft
+		sight.Folded = strings.HasPrefix(sight.Draft, foldLabel) && strings.HasSuffix(sight.Draft, "]")
+	}
+	return sight
+}
+
+// shows reports whether any of the phrases is on the screen, however the rows wrap it.
+func shows(rows []term.TextRow, phrases ...string) bool {
+	var all strings.Builder
+	for _, row := range rows {
+		all.WriteString(row.Text)
+	}
+	text := strings.ToLower(squeeze(all.String()))
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(text, strings.ToLower(squeeze(phrase))) })
+}
