@@ -20,6 +20,7 @@ type input struct {
 
 // Write sends data to the program, whole and in order, and never blocks.
 func (p *Process) Write(data []byte) {
+	p.reader.typed.Store(true)
 	p.input.mu.Lock()
 	defer p.input.mu.Unlock()
 	p.input.send(data)

@@ -12,6 +12,7 @@ package pty
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"os"
@@ -45,13 +46,14 @@ type Spec struct {
 
 // Process is a started program. Its methods are safe for concurrent use.
 type Process struct {
-	id    Identity
-	file  *os.File
-	conn  syscall.RawConn
-	input input
-	exit  Exit // set before done is closed
-	done  chan struct{}
-	stop  sync.Once
+	id     Identity
+	file   *os.File
+	conn   syscall.RawConn
+	input  input
+	reader reader
+	exit   Exit // set before done is closed
+	done   chan struct{}
+	stop   sync.Once
 }
 
 // Start runs a program on a new pseudo-terminal.
@@ -109,7 +111,7 @@ func startPiped(spec Spec) (*Process, error) {
 // launch starts the program on stdin and stdout and reads from a copy of ours.
 func launch(spec Spec, ours, stdin, stdout *os.File, attr *syscall.SysProcAttr) (*Process, error) {
 	if len(spec.Argv) == 0 {
-		return nil, fmt.Errorf("cannot start an empty command")
+		return nil, errors.New("cannot start an empty command")
 	}
 	file, conn, err := pollable(ours)
 	if err != nil {
@@ -130,13 +132,16 @@ func launch(spec Spec, ours, stdin, stdout *os.File, attr *syscall.SysProcAttr) 
 	}
 	p := &Process{id: identify(pid, spec.Token), file: file, conn: conn, done: make(chan struct{})}
 	p.input.conn = conn
+	if p.reader.output = spec.Output; spec.Output == nil {
+		p.reader.output = func([]byte) {}
+	}
 	exited := make(chan Exit, 1)
 	onExit(pid, func(exit Exit) {
 		exited <- exit
 		_ = file.SetReadDeadline(time.Unix(1, 0)) // wakes the reader
 	})
 	go func() {
-		pump(conn, spec.Output)
+		p.reader.run(conn)
 		p.exit = <-exited
 		file.Close()
 		close(p.done)

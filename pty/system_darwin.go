@@ -2,6 +2,7 @@ package pty
 
 import (
 	"errors"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -11,6 +12,12 @@ const (
 	getTermios = unix.TIOCGETA
 	setTermios = unix.TIOCSETA
 )
+
+func readNow(fd uintptr, buf []byte) (n int, errno syscall.Errno) {
+	n, err := syscall.Read(int(fd), buf)
+	errors.As(err, &errno)
+	return n, errno
+}
 
 // bootID is empty because start times are wall-clock times here.
 func bootID() string { return "" }
