@@ -50,6 +50,7 @@ func (r *Repo) Create(ctx context.Context, t Tree, copyGlobs []string) (Tree, []
 // checks the branch out again, with the uncommitted work of the latest snapshot
 // and the ignored files that match copyGlobs.
 func (r *Repo) Restore(ctx context.Context, t Tree, copyGlobs ...string) (Tree, error) {
+	t.Path = r.Plan(t.Session, t.Name).Path // the repository may have moved
 	t, _, err := r.establish(ctx, t, copyGlobs)
 	return t, err
 }

@@ -44,11 +44,15 @@ func (r *Repo) gitDirOf(path, hint string) string {
 	if hint != "" && checkoutOf(hint) == path {
 		return hint
 	}
-	// git records the path with its symlinks resolved.
+	return r.linked()[asRecorded(path)]
+}
+
+// asRecorded resolves the symlinks above a worktree, as git does to record it.
+func asRecorded(path string) string {
 	if dir, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
-		path = filepath.Join(dir, filepath.Base(path))
+		return filepath.Join(dir, filepath.Base(path))
 	}
-	return r.linked()[path]
+	return path
 }
 
 // locate reports whether the tree's directory is there in full, and corrects GitDir.

@@ -18,10 +18,11 @@ const MinimumVersion = "2.20"
 const mergeTreeVersion = "2.38" // the first with merge-tree --write-tree
 
 // overrides keep the user's configuration from running hooks, starting
-// background work or changing what we parse.
+// background work, changing what we parse or hiding work, in submodules too.
 const overrides = "core.hooksPath=/dev/null core.fsmonitor= core.quotePath=false core.safecrlf=false " +
 	"core.splitIndex=false gc.auto=0 maintenance.auto=false submodule.recurse=false rerere.enabled=false " +
-	"commit.gpgSign=false merge.verifySignatures=false i18n.commitEncoding=UTF-8 color.ui=false"
+	"commit.gpgSign=false merge.verifySignatures=false i18n.commitEncoding=UTF-8 color.ui=false " +
+	"core.ignoreStat=false status.showUntrackedFiles=normal diff.ignoreSubmodules=none"
 
 // git is a way of running git: a folder, extra variables and standard input.
 type git struct {

@@ -125,8 +125,9 @@ func (r *Repo) mustStay(ctx context.Context, t Tree, w work) (string, error) {
 	}
 	nested, err := unsavedSubmodules(ctx, t.git())
 	nested = append(nested, w.nested...)
+	inside := asRecorded(t.Path) + "/"
 	for path := range r.linked() {
-		if inner, ok := strings.CutPrefix(path, t.Path+"/"); ok && exists(path) {
+		if inner, ok := strings.CutPrefix(path, inside); ok && exists(path) {
 			nested = append(nested, inner)
 		}
 	}
@@ -177,7 +178,13 @@ func (r *Repo) merged(ctx context.Context, s state) (bool, error) {
 	}
 	// Uncommitted work is merged if exactly those files were committed later.
 	later, err := r.root().run(ctx, slices.Concat([]string{"rev-list", "--format=%T"}, userBranches(), []string{"--not", s.Head + "^@", "--"})...)
-	return strings.Contains(later, s.Files) && strings.Contains(later, s.Staged), err
+	if err != nil || !strings.Contains(later, s.Files) || s.Staged == "" {
+		return strings.Contains(later, s.Files), err
+	}
+	// The index must hold no version that the files did not.
+	staged, err := r.diff(ctx, s.Head, s.Staged)
+	unstaged, unstagedErr := r.diff(ctx, s.Staged, s.Files)
+	return len(overlap(staged.Files, unstaged.Files)) == 0, cmp.Or(err, unstagedErr)
 }
 
 // release deletes the tree's branch and base ref, unless the branch is checked out.

@@ -63,7 +63,7 @@ func (r *Repo) Sweep(ctx context.Context, options SweepOptions) ([]Leftover, err
 		return nil, err
 	}
 	strangers := r.linked()
-	delete(strangers, r.scratchPath())
+	delete(strangers, asRecorded(r.scratchPath()))
 	for _, key := range r.keys(records) {
 		session, name, _ := strings.Cut(key, "/")
 		t := r.Plan(session, name)
@@ -71,7 +71,7 @@ func (r *Repo) Sweep(ctx context.Context, options SweepOptions) ([]Leftover, err
 			s.keep(KindBranch, "", branchPrefix+key, notMadeHere)
 			continue
 		}
-		delete(strangers, t.Path)
+		delete(strangers, asRecorded(t.Path))
 		if err := s.tree(ctx, t); err != nil {
 			return s.found, err
 		}
@@ -80,6 +80,7 @@ func (r *Repo) Sweep(ctx context.Context, options SweepOptions) ([]Leftover, err
 		s.keep(KindWorktree, "", path, notMadeHere)
 	}
 	s.scratch(ctx)
+	s.emptyFolders()
 	return s.found, s.undone(ctx)
 }
 
@@ -168,9 +169,6 @@ func (s *sweep) tree(ctx context.Context, t Tree) error {
 		}
 		s.ref(ctx, t.Session, saved.ref, objection)
 	}
-	if s.Prune && spared == "" {
-		_ = os.Remove(filepath.Dir(t.Path)) // succeeds with the session's last tree
-	}
 	return ctx.Err()
 }
 
@@ -252,6 +250,16 @@ func (s *sweep) scratch(ctx context.Context) {
 	}
 	defer unlock()
 	s.settle(Leftover{Kind: KindScratch, Name: path, Reason: "a merge was cut short"}, "", func() error { return s.discard(ctx, path) })
+}
+
+// emptyFolders removes the folders of ended sessions that have no trees left.
+func (s *sweep) emptyFolders() {
+	sessions, _ := os.ReadDir(s.treesDir())
+	for _, session := range sessions {
+		if name := session.Name(); s.Prune && session.IsDir() && name == safe(name) && !s.Live(name) {
+			_ = os.Remove(filepath.Join(s.treesDir(), name)) // fails unless it is empty
+		}
+	}
 }
 
 // undone drops the refs of undone merges whose work has been merged again.
