@@ -126,9 +126,8 @@ func (p *pen) blank() Cell { return Cell{Style: p.Style, rare: p.rare} }
 func (p *pen) cell(r rune) Cell { return Cell{Style: p.Style, code: uint32(r - ' '), rare: p.rare} }
 
 func (c Cell) pen() pen {
-	if r := c.rare.value(); r.marks != "" {
-		r.marks = ""
-		return pen{c.Style, intern(r)}
+	if c.Marks() != "" {
+		c = c.withMarks("")
 	}
 	return pen{c.Style, c.rare}
 }
@@ -173,7 +172,7 @@ func (c Cell) spacer() Cell { return Cell{Style: c.Style, code: spacerFlag} }
 
 func (c Cell) withMarks(marks string) Cell {
 	r := c.rare.value()
-	r.marks += marks
+	r.marks = marks
 	c.rare = intern(r)
 	return c
 }

@@ -20,8 +20,10 @@ func (g *grid) move(seq *sequence) bool {
 	switch n := seq.amount(0); seq.final {
 	case 'A':
 		g.moveRows(g.x, -n)
-	case 'B', 'e':
+	case 'B':
 		g.moveRows(g.x, n)
+	case 'e':
+		g.moveTo(g.x, g.y+n)
 	case 'C', 'a':
 		g.moveTo(g.x+n, g.y)
 	case 'D':
@@ -147,11 +149,17 @@ func (g *grid) eraseInDisplay(part int) {
 // clearScreen moves the main screen's text to the history, so that clearing hides nothing for good.
 func (g *grid) clearScreen() {
 	if !g.onAlt {
-		for _, r := range g.rows[:usedRows(g.rows)] {
-			g.history.push(r.packed())
-		}
+		g.retire(usedRows(g.rows))
 	}
 	g.eraseRows(0, len(g.rows))
+}
+
+// retire copies the top n rows to the history.
+func (g *grid) retire(n int) {
+	for _, r := range g.rows[:n] {
+		g.drawn.note(r, g.history.lines)
+		g.history.push(r.packed())
+	}
 }
 
 // usedRows counts the rows down to the last one that has text.
@@ -178,9 +186,7 @@ func (g *grid) editRows(insert bool, n int) {
 // scrollUp scrolls the region. Rows that leave the top of the main screen go to the history.
 func (g *grid) scrollUp(n int) {
 	if g.top == 0 && !g.onAlt {
-		for _, r := range g.rows[:min(n, g.bottom+1)] {
-			g.history.push(r.packed())
-		}
+		g.retire(min(n, g.bottom+1))
 	} else {
 		g.detach(g.top)
 	}
@@ -248,10 +254,11 @@ func (g *grid) setMargins(top, bottom int) {
 
 // alignmentPattern is DECALN, which fills the screen with E.
 func (g *grid) alignmentPattern() {
+	text := slices.Repeat([]byte{'E'}, g.cols)
 	for y := range g.rows {
 		r := g.touch(y)
 		r.reset()
-		r.put(0, slices.Repeat([]byte{'E'}, g.cols), g.cols, &g.pen)
+		r.put(0, text, g.cols, &g.pen)
 	}
 	g.moveTo(0, 0)
 }

@@ -13,7 +13,7 @@ func TestRecordingsMatchAnIndependentEmulator(t *testing.T) {
 		t.Run(rec.Name, func(t *testing.T) {
 			vt := term.New(term.Options{Cols: rec.Cols, Rows: rec.Rows, History: 1000})
 			for _, step := range rec.Steps {
-				vt.Write(step.Output)
+				feed(vt, step.Output)
 				if diff := termtest.Diff(termtest.Capture(vt), step.Want); diff != "" {
 					t.Fatalf("at byte %d: %s", step.End, diff)
 				}

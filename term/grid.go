@@ -15,6 +15,7 @@ type grid struct {
 	cursorState
 	mainX, mainY int // the main page's cursor while the alternate one shows
 	last         lastChar
+	drawn        drawnLines
 	tabs         []bool
 
 	noWrap, reverseWrap, insert, newline bool
@@ -74,21 +75,9 @@ func (g *grid) margins() (top, bottom int) { return g.top, g.bottom }
 func (g *grid) row(y int) *row             { return g.rows[y] }
 func (g *grid) stamp(y int) Stamp          { return g.rows[y].stamp }
 
-func (g *grid) cursorLine() (lines int) {
-	above := g.rows[:g.y]
-	if g.onAlt {
-		above = g.other.rows[:g.mainY]
-	}
-	for _, r := range above {
-		if r.wrap == hardBreak {
-			lines++
-		}
-	}
-	return lines
-}
-
 // moveTo puts the cursor at a screen position, or as near as the origin mode allows.
 func (g *grid) moveTo(x, y int) {
+	g.last.stamp = 0 // a program that places each code point itself, as vim does, expects no joining
 	g.x, g.y = clamp(x, 0, g.cols-1), clamp(y, 0, len(g.rows)-1)
 	if g.origin {
 		g.y = clamp(y, g.top, g.bottom)

@@ -4,9 +4,6 @@ import (
 	"encoding/binary"
 	"slices"
 	"sync"
-	"time"
-
-	"github.com/klauspost/compress/snappy"
 )
 
 const (
@@ -17,43 +14,49 @@ const (
 	// rowBudget limits the history's size in bytes per row. A row of 300 columns with two true
 	// colours in every cell fits; only rows full of links or marks are evicted early.
 	rowBudget = 4 << 10
-	// floodWindow is the time over which a flood is told from ordinary output.
-	floodWindow = time.Second
 )
 
 // history keeps the rows that left the screen, each at the width it was written at.
 //
 // Rows and lines are numbered from the start of the output. A record is the row's size and wrap
 // kind, its width, both as varints, and its packed data. Records fill the open chunk, which is then
-// closed and compressed. In a flood most chunks are evicted unread, so they are left as they are
-// until it ends.
+// closed and compressed.
 type history struct {
 	limit int
 	lock  *sync.Mutex // the Terminal's
 
 	closed []chunk
 	open   chunk
-	lastAt int // where the newest record starts in the open chunk, if that has any
-	spare  []byte
+	lastAt int      // where the newest record starts in the open chunk, if that has any
+	spares [][]byte // buffers for the next open chunks
 
 	first, end int // the rows kept
 	lines      int // how many lines have ended
 	size       int // of the closed chunks before compression
 
-	recent int  // rows closed in this flood window
-	timing bool // the window's timer is running
+	recent int // rows closed in this flood window; its timer runs while there are any
 }
 
 type chunk struct {
-	data       []byte
-	row, line  int // of its first record
-	size       int
-	midLine    bool // its first record continues a line
-	compressed bool
-	shared     bool // a reader may hold data, so it cannot be reused
+	data        []byte
+	row, line   int  // of its first record
+	size        int  // before compression
+	midLine     bool // its first record continues a line
+	compressed  bool
+	matchedSize int  // the size before Huffman coding, or 0 if it has none
+	shared      bool // a reader may hold data, so it cannot be reused
 }
 
-const wrapBits = 2
+const (
+	wrapBits  = 2
+	maxHeader = 2 * binary.MaxVarintLen32
+)
+
+func appendRecord(dst []byte, r packedRow) []byte {
+	dst = binary.AppendUvarint(dst, uint64(len(r.data))<<wrapBits|uint64(r.wrap))
+	dst = binary.AppendUvarint(dst, uint64(r.width))
+	return append(dst, r.data...)
+}
 
 func readRecord(data []byte) (r packedRow, rest []byte) {
 	head, n := binary.Uvarint(data)
@@ -63,14 +66,6 @@ func readRecord(data []byte) (r packedRow, rest []byte) {
 	return packedRow{data[:size:size], int(width), wrapKind(head % (1 << wrapBits))}, data[size:]
 }
 
-func (c *chunk) records() []byte {
-	if !c.compressed {
-		return c.data
-	}
-	data, _ := snappy.Decode(nil, c.data) // compress wrote it, so it decodes
-	return data
-}
-
 func (h *history) push(r packedRow) {
 	h.add(r)
 	h.first = max(h.first, h.end-h.limit)
@@ -78,14 +73,11 @@ func (h *history) push(r packedRow) {
 
 // add is push without eviction by count.
 func (h *history) add(r packedRow) {
-	if len(h.open.data)+len(r.data) > chunkBytes && len(h.open.data) > 0 || h.end-h.open.row == chunkRows {
+	if len(h.open.data)+maxHeader+len(r.data) > chunkBytes && len(h.open.data) > 0 || h.end-h.open.row == chunkRows {
 		h.closeChunk()
 	}
-	data := h.open.data
-	h.lastAt = len(data)
-	data = binary.AppendUvarint(data, uint64(len(r.data))<<wrapBits|uint64(r.wrap))
-	data = binary.AppendUvarint(data, uint64(r.width))
-	h.open.data = append(data, r.data...)
+	h.lastAt = len(h.open.data)
+	h.open.data = appendRecord(h.open.data, r)
 	h.end++
 	if r.wrap == hardBreak {
 		h.lines++
@@ -115,19 +107,8 @@ func (h *history) closeChunk() {
 	h.closed = append(h.closed, c)
 	h.size += c.size
 	h.evict()
-
-	h.recent += h.end - c.row
-	if len(h.closed) > 0 && !h.flooded() {
-		h.compress(&h.closed[len(h.closed)-1])
-	}
-	if !h.timing {
-		h.timing = true
-		time.AfterFunc(floodWindow, h.endWindow)
-	}
-	h.open.data, h.spare = h.spare[:0], nil
-	if h.open.data == nil {
-		h.open.data = make([]byte, 0, chunkBytes+2*binary.MaxVarintLen32)
-	}
+	h.compressNewest(h.end - c.row)
+	h.open.data = h.buffer()
 }
 
 func (h *history) evict() {
@@ -144,44 +125,6 @@ func (h *history) evict() {
 		h.recycle(&h.closed[0])
 		h.closed = slices.Delete(h.closed, 0, 1)
 	}
-}
-
-func (h *history) recycle(c *chunk) {
-	if !c.compressed && !c.shared {
-		h.spare = c.data
-	}
-}
-
-// flooded reports that the history has been replaced, with some margin, within one window.
-func (h *history) flooded() bool { return h.recent > h.limit+h.limit/4 }
-
-// compressBuffers holds *[]byte, shared by all terminals.
-var compressBuffers = sync.Pool{New: func() any { return new([]byte) }}
-
-func (h *history) compress(c *chunk) {
-	if c.compressed {
-		return
-	}
-	buf, _ := compressBuffers.Get().(*[]byte)
-	defer compressBuffers.Put(buf)
-	*buf = snappy.Encode((*buf)[:cap(*buf)], c.data)
-	h.recycle(c)
-	c.data, c.compressed = slices.Clone(*buf), true
-}
-
-// endWindow compresses what a flood left, once it is over.
-func (h *history) endWindow() {
-	h.lock.Lock()
-	defer h.lock.Unlock()
-	if h.recent > 2*h.limit+h.limit/4 {
-		h.recent = h.limit + h.limit/4 + 1 // still a flood: the next window starts as one
-		time.AfterFunc(floodWindow, h.endWindow)
-		return
-	}
-	for i := range h.closed {
-		h.compress(&h.closed[i])
-	}
-	h.recent, h.timing, h.spare = 0, false, nil
 }
 
 // pop takes the newest row back, for a screen that has grown.

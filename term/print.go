@@ -18,23 +18,47 @@ type lastChar struct {
 	widened     bool
 }
 
+// joins reports whether r continues the character, and whether that makes it an emoji.
+func (l *lastChar) joins(r rune) (joined, emoji bool) {
+	pictorial := classOf(l.first)&pictograph != 0
+	switch c := classOf(r); {
+	case r == emojiSelector:
+		return true, pictorial || isKeycapBase(l.first)
+	case c.width() == 0:
+		return true, false
+	case isRegionalIndicator(r):
+		emoji = isRegionalIndicator(l.first) && l.marks == 0
+	case isSkinTone(r):
+		emoji = pictorial && !isSkinTone(l.last)
+	default:
+		emoji = pictorial && l.last == zeroWidthJoiner && c&pictograph != 0
+	}
+	return emoji, emoji
+}
+
 func (g *grid) afterLastChar() bool { return g.last.stamp == g.rows[g.y].stamp && g.last.end == g.x }
 
-// print writes as many characters at a time as the row has room for, and leaves the special cases
-// to printRune.
 func (g *grid) print(text []byte, ascii bool) {
-	plain := !g.insert && g.charsets[g.shift&3] == asciiCharset
+	set := g.charsets[g.shift]
+	if set == asciiCharset {
+		g.printRuns(text, ascii)
+		return
+	}
+	for _, r := range string(text) {
+		g.printRune(set.translate(r))
+	}
+}
+
+// printRuns writes as many characters at a time as the row has room for, and leaves the special
+// cases to printRune.
+func (g *grid) printRuns(text []byte, ascii bool) {
 	for len(text) > 0 {
 		var size, width int
 		var last rune
 		switch {
-		case !plain:
-		case ascii:
-			if g.x == g.cols && !g.noWrap {
-				g.wrapLine()
-			}
+		case ascii && (g.x < g.cols || g.makeRoom(1)):
 			size = min(len(text), g.cols-g.x)
-			width, last = size, rune(text[max(size-1, 0)])
+			width, last = size, rune(text[size-1])
 		case g.last.last != zeroWidthJoiner:
 			size, width, last = fit(text, g.cols-g.x)
 		}
@@ -42,14 +66,18 @@ func (g *grid) print(text []byte, ascii bool) {
 			g.put(text[:size], width, last)
 		} else {
 			last, size = utf8.DecodeRune(text)
-			g.printRune(g.charsets[g.shift&3].translate(last))
+			g.printRune(last)
 		}
 		text = text[size:]
 	}
 }
 
 func (g *grid) put(text []byte, width int, last rune) {
-	g.touch(g.y).put(g.x, text, width, &g.pen)
+	r := g.touch(g.y)
+	if g.insert {
+		r.insert(g.x, width, g.cols, g.pen.blank())
+	}
+	r.put(g.x, text, width, &g.pen)
 	g.x += width
 	g.last = lastChar{stamp: g.clock, end: g.x, first: last, last: last}
 }
@@ -60,7 +88,7 @@ func (g *grid) printRune(r rune) {
 	}
 	width := classOf(r).width()
 	if g.afterLastChar() {
-		if joined, emoji := joins(g.last.first, g.last.last, r); joined && (g.last.marks == 0 || !isRegionalIndicator(r)) {
+		if joined, emoji := g.last.joins(r); joined {
 			g.join(r, emoji)
 			return
 		}
@@ -80,12 +108,8 @@ func (g *grid) makeRoom(width int) bool {
 	case !g.noWrap:
 		g.wrapLine()
 	default:
-		if g.x = g.cols - 1; width > 1 {
-			return false
-		}
-	}
-	if g.insert {
-		g.touch(g.y).insert(g.x, width, g.cols, g.pen.blank())
+		g.x = g.cols - 1
+		return width == 1
 	}
 	return true
 }
@@ -141,7 +165,7 @@ func (g *grid) addMark(r rune) {
 		x--
 	}
 	if c := row.cells[x]; utf8.RuneCountInString(c.Marks()) < maxMarks {
-		row.cells[x] = c.withMarks(string(r))
+		row.cells[x] = c.withMarks(c.Marks() + string(r))
 	}
 }
 
@@ -155,9 +179,9 @@ func (g *grid) widenPrevious() {
 		row.remove(g.x, 1, g.cols, g.erased())
 	}
 	g.makeRoom(2)
-	cells := g.touch(g.y).span(g.x, g.x+2, g.pen.blank())
+	g.put([]byte("  "), 2, ' ')
+	cells := g.rows[g.y].span(g.x-2, g.x, Cell{})
 	cells[0], cells[1] = c, c.spacer()
-	g.x += 2
 }
 
 // repeat is REP. More than a screenful is cut to that, so that eight bytes cannot buy much time.
@@ -174,7 +198,7 @@ func (g *grid) repeat(n int) {
 		run = utf8.AppendRune(run, r)
 	}
 	for left := n * size; left > 0; left -= len(run) {
-		g.print(run[:min(left, len(run))], size == 1)
+		g.printRuns(run[:min(left, len(run))], size == 1)
 	}
 }
 

@@ -115,13 +115,14 @@ func reflow(rows []packedRow, cols, x, y int) (out []packedRow, newX, newY int) 
 }
 
 func (g *grid) resize(cols, height int) {
+	g.noteDrawn()
 	if g.onAlt {
 		g.cropAlt(cols, height)
 		g.mainX, g.mainY = g.reflowMain(&g.other, cols, height, g.mainX, g.mainY)
 	} else {
 		g.x, g.y = g.reflowMain(&g.page, cols, height, g.x, g.y)
 	}
-	g.cols = cols
+	g.cols, g.drawn.after = cols, g.clock
 	g.extendTabs()
 }
 
@@ -200,6 +201,8 @@ func (h *history) popLine() (rows []packedRow) {
 
 // load fills a blank row from a packed one.
 func (r *row) load(p packedRow) {
-	// The reset makes the pen at the end known.
-	r.data, r.packedW, r.wrap = append(append(r.data, p.data...), opReset), p.width, p.wrap
+	r.data, r.packedW, r.wrap = append(r.data, p.data...), p.width, p.wrap
+	if n := len(r.data); n > 0 && r.data[n-1] != opReset {
+		r.data = append(r.data, opReset) // so that the pen at the end is known
+	}
 }

@@ -93,8 +93,10 @@ type screen interface {
 	// row returns a visible row, valid until the next call.
 	row(y int) *row
 	stamp(y int) Stamp
-	// cursorLine counts the lines that end above the main screen's cursor.
+	// cursorLine returns the number of the line that the main screen's cursor is in.
 	cursorLine() int
+	// takeFirstDrawn returns the number of the first line drawn on since the last call, or noLine.
+	takeFirstDrawn() int
 }
 
 // Terminal is one emulated terminal. Its methods are safe for concurrent use.
@@ -113,12 +115,14 @@ type Terminal struct {
 	title   string
 	titles  []string // saved by CSI 22 t
 
-	scratch []Cell // for reading packed rows
+	newestMark *place
+	scratch    []Cell // for reading packed rows
 }
 
 // New returns a blank terminal. Sizes below 1 count as 1.
 func New(o Options) *Terminal {
 	t := &Terminal{cols: clampSize(o.Cols), rows: clampSize(o.Rows), reply: o.Reply, notify: o.Notify}
+	t.newestMark = new(place)
 	t.history.limit, t.history.lock = max(o.History, 0), &t.mu
 	if o.Grid == GridVT10x {
 		t.screen = newVT10x(max(t.cols, minCols), t.rows, &t.history)

@@ -52,47 +52,6 @@ func (t *Terminal) Text() TextScreen {
 
 func trimBlanks(text []byte) []byte { return bytes.TrimRight(text, " ") }
 
-// Mark is a place in the output that survives scrolling, reflow and eviction.
-// The zero value is the start of the output.
-type Mark struct {
-	line int // how many lines ended before it
-}
-
-// Mark returns the start of the line that the main screen's cursor is in.
-func (t *Terminal) Mark() Mark {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return Mark{t.history.lines + t.screen.cursorLine()}
-}
-
-// TextSince returns the lines from m to the end of the screen, with wrapped rows joined and without
-// trailing blank lines. The alternate screen is included whole. If the start has left the history,
-// complete is false.
-func (t *Terminal) TextSince(m Mark) (text string, complete bool) {
-	t.mu.Lock()
-	past, visible := t.history.since(m.line), t.packScreen()
-	skip := m.line - t.history.lines
-	if t.onAltScreen() {
-		skip = 0
-	}
-	t.mu.Unlock()
-
-	for ; skip > 0 && len(visible) > 0; visible = visible[1:] {
-		if visible[0].wrap == hardBreak {
-			skip--
-		}
-	}
-	rows, complete := past.rows()
-	var out []byte
-	for _, r := range append(rows, visible...) {
-		out = r.appendText(out)
-		if r.wrap == hardBreak {
-			out = append(trimBlanks(out), '\n')
-		}
-	}
-	return string(bytes.TrimRight(out, " \n")), complete
-}
-
 // Scrollback returns every row of the history and the screen, joined by newlines.
 func (t *Terminal) Scrollback() string {
 	var out []byte

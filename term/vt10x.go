@@ -156,11 +156,13 @@ func (s *vtScreen) position() (x, y int) {
 	return c.X, c.Y
 }
 
+func (s *vtScreen) takeFirstDrawn() int        { return noLine }
 func (s *vtScreen) setLink(Link)               {}
 func (s *vtScreen) margins() (top, bottom int) { return s.top, s.bottom }
 func (s *vtScreen) stamp(y int) Stamp          { return s.version*maxSize + Stamp(y) }
 
-func (s *vtScreen) cursorLine() (lines int) {
+func (s *vtScreen) cursorLine() int {
+	lines := s.history.lines
 	for y := range s.vt.Cursor().Y {
 		if s.row(y).wrap == hardBreak {
 			lines++

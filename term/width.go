@@ -62,7 +62,10 @@ func classify(r rune) class {
 	case unicode.In(r, unicode.Cc, unicode.Mn, unicode.Me, unicode.Cf), isTrailingJamo(r):
 		return irregular
 	}
-	c := class(max(displaywidth.Rune(r), 1))
+	c := class(displaywidth.Rune(r))
+	if c == 0 { // a mark that is newer than the standard library's tables
+		return irregular
+	}
 	// Only a pictograph continues an emoji after a joiner.
 	probe := "😀\u200d" + string(r)
 	if clusters := graphemes.FromString(probe); !unicode.IsLetter(r) && clusters.Next() && clusters.Value() == probe {
@@ -78,39 +81,24 @@ func isKeycapBase(r rune) bool        { return r == '#' || r == '*' || r >= '0' 
 // isTrailingJamo reports a Hangul vowel or final consonant, which completes the syllable before it.
 func isTrailingJamo(r rune) bool { return r >= 0x1160 && r <= 0x11ff || r >= 0xd7b0 && r <= 0xd7ff }
 
-// joins reports whether r continues the character that starts with first and so far ends with last,
-// and whether that makes it an emoji.
-func joins(first, last, r rune) (joined, emoji bool) {
-	pictorial := classOf(first)&pictograph != 0
-	switch c := classOf(r); {
-	case r == emojiSelector:
-		return true, pictorial || isKeycapBase(first)
-	case c.width() == 0:
-		return true, false
-	case isRegionalIndicator(r):
-		emoji = isRegionalIndicator(first) && last == first
-	case isSkinTone(r):
-		emoji = pictorial && !isSkinTone(last)
-	default:
-		emoji = pictorial && last == zeroWidthJoiner && c&pictograph != 0
-	}
-	return emoji, emoji
-}
-
-// fit measures the regular characters at the start of text that fit in room columns.
+// fit measures regular characters at the start of text that fit in room columns. It may stop early.
 func fit(text []byte, room int) (size, width int, last rune) {
 	for size < len(text) && width < room {
-		r, n := rune(text[size]), 1
+		r, n := rune(text[size]), 3
 		if r < utf8.RuneSelf {
 			size, width, last = size+1, width+1, r
 			continue
 		}
 		if r > 0xe0 && r < 0xf0 && r != 0xed && size+2 < len(text) && text[size+1]&0xc0 == 0x80 && text[size+2]&0xc0 == 0x80 {
-			r, n = r&0xf<<12|rune(text[size+1]&0x3f)<<6|rune(text[size+2]&0x3f), 3 // CJK and box drawing, inline
+			r = r&0xf<<12 | rune(text[size+1]&0x3f)<<6 | rune(text[size+2]&0x3f) // CJK and box drawing, inline
 		} else if r, n = utf8.DecodeRune(text[size:]); n == 1 {
 			break
 		}
-		c := classOf(r)
+		page := classPages[r>>8].Load() // classOf is too large to be inlined
+		if page == nil {
+			break
+		}
+		c := page[uint8(r)]
 		if c&irregular != 0 || width+c.width() > room {
 			break
 		}

@@ -1,0 +1,111 @@
+package term
+
+import (
+	"runtime/debug"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/klauspost/compress/huff0"
+	"github.com/klauspost/compress/s2"
+)
+
+// Compressing a chunk costs more than parsing it did. That is worth it for rows
+// that stay, but not for a flood's, which are evicted unread. So once the history has been replaced
+// floodFills times within floodWindow, chunks stay as they are until the flood ends.
+const (
+	floodFills  = 2
+	floodWindow = time.Second
+	// maxSpares covers the variation in how many chunks a full history needs.
+	maxSpares = 4
+)
+
+// compressor is scratch memory, shared by all terminals through a pool.
+type compressor struct {
+	matched []byte
+	huffman huff0.Scratch
+}
+
+var compressors = sync.Pool{New: func() any { return new(compressor) }}
+
+// compress removes repeats with S2, then codes the result with Huffman if that helps. Together they
+// come within a tenth of zstd's size for less time, and need none of its large tables.
+func (h *history) compress(c *chunk) {
+	scratch, _ := compressors.Get().(*compressor)
+	defer compressors.Put(scratch)
+	data := s2.Encode(scratch.matched[:cap(scratch.matched)], c.data)
+	scratch.matched, scratch.huffman.Reuse = data, huff0.ReusePolicyNone
+	if coded, _, err := huff0.Compress4X(data, &scratch.huffman); err == nil {
+		data, c.matchedSize = coded, len(data)
+	}
+	h.recycle(c)
+	c.data, c.compressed = slices.Clone(data), true
+}
+
+// records undoes compress, which cannot fail on what compress wrote.
+func (c *chunk) records() []byte {
+	data := c.data
+	if c.matchedSize > 0 {
+		table, coded, _ := huff0.ReadTable(data, nil)
+		data, _ = table.Decoder().Decompress4X(make([]byte, 0, c.matchedSize), coded)
+	}
+	if c.compressed {
+		data, _ = s2.Decode(nil, data)
+	}
+	return data
+}
+
+// compressNewest compresses the chunk that just closed with that many rows, except in a flood.
+func (h *history) compressNewest(rows int) {
+	if len(h.closed) == 0 {
+		return
+	}
+	if h.recent == 0 {
+		time.AfterFunc(floodWindow, h.endWindow)
+	}
+	if h.recent += rows; h.recent <= floodFills*h.limit {
+		h.compress(&h.closed[len(h.closed)-1])
+	}
+}
+
+func (h *history) endWindow() {
+	if h.settle() {
+		debug.FreeOSMemory() // an idle process would keep the flood's buffers for minutes
+	}
+}
+
+// settle ends a flood window, and reports whether a flood ended with it.
+func (h *history) settle() (floodEnded bool) {
+	h.lock.Lock()
+	defer h.lock.Unlock()
+	if threshold := floodFills*h.limit + 1; h.recent > threshold+h.limit {
+		h.recent = threshold // the next window starts as a flood
+		time.AfterFunc(floodWindow, h.endWindow)
+		return false
+	}
+	for i := range h.closed {
+		if c := &h.closed[i]; !c.compressed {
+			h.compress(c)
+			floodEnded = true
+		}
+	}
+	h.recent, h.spares = 0, nil
+	return floodEnded
+}
+
+func (h *history) recycle(c *chunk) {
+	if !c.compressed && !c.shared && len(h.spares) < maxSpares {
+		h.spares = append(h.spares, c.data)
+	}
+}
+
+// buffer returns room for a chunk's records.
+func (h *history) buffer() []byte {
+	last := len(h.spares) - 1
+	if last < 0 {
+		return make([]byte, 0, chunkBytes)
+	}
+	spare := h.spares[last]
+	h.spares = slices.Delete(h.spares, last, last+1)
+	return spare[:0]
+}
