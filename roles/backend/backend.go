@@ -61,6 +61,8 @@ type Profile struct {
 	EnterDelay time.Duration
 	// Commands maps the local commands that a tool may send to the CLI's own spelling.
 	Commands map[LocalCommand]string
+	// BareCommands is set when only its completion list runs those, so that no space may follow one.
+	BareCommands bool
 }
 
 // LocalCommand is a slash command that is no task, and widens nothing.
@@ -103,6 +105,8 @@ func Agents() []Backend {
 	return []Backend{
 		claude{},
 		codex{},
+		gemini{},
+		opencode{},
 	}
 }
 

@@ -19,8 +19,11 @@ type ScreenMenu struct {
 	FreeText bool // the last option takes text
 	YesNo    bool // a line that ends in y/n
 	Cursor   int  // index into Options
+	// GiveUp, if not 0, numbers the option of a provider's error menu that ends the turn, so that its failure is reported.
+	GiveUp int
 
-	lastRow int
+	lastRow  int
+	doneLast bool // a row below the options submits the ticks, and Up wraps round to it
 }
 
 // ScreenOption is one option of a ScreenMenu.
@@ -168,10 +171,14 @@ func (m *ScreenMenu) Keys(numbers []int, text string) []string {
 		return []string{strconv.Itoa(last), text, enter}
 	case m.Multiple:
 		var keys []string
+		cursor := m.Options[m.Cursor].Number
 		for _, option := range m.Options {
 			if option.Ticked != slices.Contains(numbers, option.Number) {
-				keys = append(keys, strconv.Itoa(option.Number))
+				keys, cursor = append(keys, strconv.Itoa(option.Number)), option.Number
 			}
+		}
+		if m.doneLast {
+			return append(append(keys, slices.Repeat([]string{up}, cursor)...), enter)
 		}
 		return append(keys, tab, enter)
 	case m.Numbered && numbers[0] <= 9:

@@ -24,7 +24,9 @@ type Sight struct {
 	Folded   bool   // the draft is a label that stands for a long paste
 	Top      int    // the row where the composer begins, and where a turn's output will
 	Busy     bool   // a turn is running
-	Menu     *ScreenMenu
+	// Cancelled is set when the screen says that the last turn was cut off, by a CLI that has no signal for that.
+	Cancelled bool
+	Menu      *ScreenMenu
 }
 
 // Holds reports whether the draft is text, as far as the screen can tell.
