@@ -21,3 +21,20 @@ func TestRecordingsMatchAnIndependentEmulator(t *testing.T) {
 		})
 	}
 }
+
+func TestVT10xPlaysTheRecordings(t *testing.T) {
+	matched, total := 0, 0
+	for _, rec := range termtest.Recordings(t) {
+		p := newProbe(t, term.Options{Cols: rec.Cols, Rows: rec.Rows, History: 100, Grid: term.GridVT10x})
+		for _, step := range rec.Steps {
+			p.write(string(step.Output))
+			if total++; termtest.Diff(termtest.Capture(p.Terminal), step.Want) == "" {
+				matched++
+			}
+		}
+	}
+	t.Logf("vt10x matches %d of %d screens", matched, total)
+	if matched < total/10 {
+		t.Error("that is fewer than vt10x's own gaps explain")
+	}
+}

@@ -2,6 +2,7 @@ package term
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/hex"
 	"fmt"
 	"strings"
@@ -85,7 +86,8 @@ func (t *Terminal) modeReport(m mode) int {
 // windowOperation never reports the title: that would let output type into the program.
 func (t *Terminal) windowOperation(op, arg int) {
 	const iconOnly = 1
-	width, height := t.host.CellWidth, t.host.CellHeight
+	// Programs divide by these, so an unknown cell gets a common size.
+	width, height := cmp.Or(t.host.CellWidth, 8), cmp.Or(t.host.CellHeight, 16)
 	switch last := len(t.titles) - 1; {
 	case op == 14:
 		t.answer("\x1b[4;%d;%dt", t.rows*height, t.cols*width)
