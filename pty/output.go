@@ -44,7 +44,8 @@ type reader struct {
 // rest of its output is delivered.
 func (r *reader) run(conn syscall.RawConn) {
 	serve := r.serve
-	for conn.Read(serve) == nil {
+	for err := error(nil); err == nil; {
+		err = conn.Read(serve)
 	}
 	_ = conn.Control(func(fd uintptr) { r.deliver(fd, lastWords) })
 }

@@ -2,6 +2,7 @@ package pty
 
 import (
 	"bytes"
+	"errors"
 	"hash/fnv"
 	"os"
 	"sync"
@@ -50,17 +51,19 @@ func Reap(ids []Identity, grace time.Duration) int {
 		if patient {
 			until = patience
 		}
-		var reached []*proc
 		for _, p := range alive {
-			if patient && (seen[p.instance] || p.askToEnd()) || !patient && p.signal(syscall.SIGKILL) {
-				reached = append(reached, p)
+			switch {
+			case !patient:
+				p.signal(syscall.SIGKILL)
+			case !seen[p.instance]:
+				p.askToEnd()
 			}
 			seen[p.instance] = true
 		}
-		if len(reached) == 0 {
+		if len(alive) == 0 {
 			break
 		}
-		for _, p := range reached {
+		for _, p := range alive {
 			awaitExit(p.instance, until)
 		}
 	}
@@ -93,22 +96,25 @@ func (i instance) running() bool {
 	return ok && now.instance == i && !now.zombie
 }
 
-// signal reports false if the process belongs to another user.
-func (i instance) signal(sig syscall.Signal) bool {
-	return !i.running() || syscall.Kill(i.pid, sig) != syscall.EPERM //nolint:errorlint // Kill returns a bare errno
+func (i instance) signal(sig syscall.Signal) {
+	if i.running() {
+		_ = syscall.Kill(i.pid, sig) // it may have ended just now
+	}
 }
+
+// outOfReach is true of another user's process, such as one started by sudo.
+func (i instance) outOfReach() bool { return errors.Is(syscall.Kill(i.pid, 0), syscall.EPERM) }
 
 // askToEnd sends SIGTERM, and SIGHUP only to what looks like an interactive
 // shell, which ends on nothing else. Others would die of the hang-up in the
 // middle of handling SIGTERM.
-func (p *proc) askToEnd() bool {
+func (p *proc) askToEnd() {
 	const shellIgnores = 1<<(syscall.SIGTERM-1) | 1<<(syscall.SIGTTOU-1)
-	reached := p.signal(syscall.SIGTERM)
+	p.signal(syscall.SIGTERM)
 	if p.ignored&shellIgnores != 0 {
 		p.signal(syscall.SIGHUP)
 	}
 	p.signal(syscall.SIGCONT) // a stopped process handles nothing
-	return reached
 }
 
 func (id Identity) claims(p *proc) bool {
@@ -140,7 +146,7 @@ func members(ids []Identity, known map[instance]bool) []*proc {
 			return
 		}
 		visited[p] = true
-		if !p.zombie {
+		if !p.zombie && !p.outOfReach() {
 			alive = append(alive, p)
 		}
 		for _, follower := range table.followers[p.pid] {

@@ -8,6 +8,9 @@ import (
 	"time"
 )
 
+// settle lets git trust its file times, as it does in any checkout that has been in use for a second.
+const settle = "sleep 1; git status\n"
+
 func largeProject(b *testing.B) project {
 	p, dir := project{TB: b}, b.TempDir()
 	for i := range 20000 {
@@ -16,7 +19,7 @@ func largeProject(b *testing.B) project {
 		p.ok(os.WriteFile(path, fmt.Appendf(nil, "%01000d\n", i), 0o600))
 	}
 	p.ok(Init(b.Context(), dir))
-	sh(b, dir, "git repack -adq; git status")
+	sh(b, dir, "git repack -adq; "+settle)
 	return open(b, dir)
 }
 
@@ -36,7 +39,7 @@ func BenchmarkLargeRepository(b *testing.B) {
 		}
 		b.ReportMetric(b.Elapsed().Seconds()/plain.Seconds(), "x-git-worktree-add")
 	})
-	tree := p.worker("busy", "echo 1 >one; commit one; echo 2 >>dir0/file0; echo 3 >three")
+	tree := p.worker("busy", settle+"echo 1 >one; commit one; echo 2 >>dir0/file0; echo 3 >three")
 	b.Run("facts", func(b *testing.B) {
 		for b.Loop() {
 			project{b, p.Repo}.facts(tree)

@@ -2,6 +2,7 @@ package worktree
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -115,7 +116,12 @@ func (r *Repo) clear(ctx context.Context, path string) error {
 		return err
 	}
 	if err := removeAll(path); err != nil {
-		return err
+		// Files of another user, as a container leaves them, must not block the path for good.
+		aside := path + ".delete-me-" + rand.Text()[:6]
+		if os.Rename(path, aside) != nil {
+			return err
+		}
+		return fmt.Errorf("cannot delete some files that hold no work (%w); delete %s yourself", err, aside)
 	}
 	gitDir := r.gitDirOf(path, "")
 	if gitDir == "" {

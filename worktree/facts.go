@@ -64,13 +64,11 @@ func (r *Repo) Facts(ctx context.Context, t Tree) (Facts, error) {
 	var group errgroup.Group
 	if w.Head != t.Base {
 		group.Go(func() error {
-			out, err := r.root().run(ctx, "rev-list", "--format=%s", "--encoding=UTF-8", w.Head, "^"+target, "^"+t.Base, "--")
+			out, err := r.root().run(ctx, "rev-list", "--format=%H %s", "--encoding=UTF-8", w.Head, "^"+target, "^"+t.Base, "--")
 			for line := range strings.Lines(out) {
-				line = strings.TrimSuffix(line, "\n")
-				if id, ok := strings.CutPrefix(line, "commit "); ok && len(id) == len(w.Head) && !strings.Contains(id, " ") {
-					facts.Commits = append(facts.Commits, Commit{ID: id})
-				} else if n := len(facts.Commits); n > 0 {
-					facts.Commits[n-1].Subject = line
+				// Each commit has a header line too.
+				if id, subject, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " "); id != "commit" {
+					facts.Commits = append(facts.Commits, Commit{ID: id, Subject: subject})
 				}
 			}
 			return err

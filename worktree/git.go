@@ -56,6 +56,11 @@ func (g git) readingPaths(paths []string) git { return g.reading(strings.Join(pa
 
 // run returns standard output less its last newline, even when git fails.
 func (g git) run(ctx context.Context, args ...string) (string, error) {
+	out, _, err := g.runWithWarnings(ctx, args...)
+	return out, err
+}
+
+func (g git) runWithWarnings(ctx context.Context, args ...string) (out, warnings string, err error) {
 	var argv []string
 	for setting := range strings.FieldsSeq(overrides) {
 		argv = append(argv, "-c", setting)
@@ -72,7 +77,7 @@ func (g git) run(ctx context.Context, args ...string) (string, error) {
 	// On SIGTERM git removes its lock files.
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.WaitDelay = 5 * time.Second
-	err := cmd.Run()
+	err = cmd.Run()
 	var exit *exec.ExitError
 	switch {
 	case err == nil:
@@ -85,7 +90,7 @@ func (g git) run(ctx context.Context, args ...string) (string, error) {
 	default:
 		err = fmt.Errorf("cannot run git in %s: %w", g.dir, err)
 	}
-	return strings.TrimSuffix(stdout.String(), "\n"), err
+	return strings.TrimSuffix(stdout.String(), "\n"), stderr.String(), err
 }
 
 func (g git) do(ctx context.Context, args ...string) error {

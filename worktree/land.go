@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/google/renameio/v2"
 )
@@ -68,8 +69,16 @@ func (r *Repo) checkMove(ctx context.Context, m move) error {
 // add a file or need a folder. git itself would overwrite the ignored ones.
 func (r *Repo) obstacles(changes []FileChange) []string {
 	leaving := map[string]bool{}
+	byFoldedName := map[string]string{}
 	for _, change := range changes {
-		leaving[change.Path] = change.Status == Deleted
+		if change.Status == Deleted {
+			leaving[change.Path], byFoldedName[strings.ToLower(change.Path)] = true, change.Path
+		}
+	}
+	// Where the file system ignores case, a file may be leaving under another spelling.
+	respelled := func(name string, info fs.FileInfo) bool {
+		old, err := os.Lstat(filepath.Join(r.Root, byFoldedName[strings.ToLower(name)]))
+		return err == nil && os.SameFile(old, info)
 	}
 	var found []string
 	for _, change := range changes {
@@ -80,7 +89,7 @@ func (r *Repo) obstacles(changes []FileChange) []string {
 		way := slices.Collect(lineage(change.Path))
 		for _, name := range slices.Backward(way) {
 			info, err := os.Lstat(filepath.Join(r.Root, name))
-			if err != nil || leaving[name] {
+			if err != nil || leaving[name] || respelled(name, info) {
 				break
 			}
 			if !info.IsDir() {

@@ -109,6 +109,12 @@ func TestMergeAndUndoGoAroundTheUsersChanges(t *testing.T) {
 	p.fails(err, "no merge to undo")
 }
 
+func TestMergeCanChangeTheCaseOfAName(t *testing.T) {
+	p := newProject(t)
+	p.merges(p.worker("w", "git mv b B"))
+	p.expect(p.Root, "git ls-files B b; git status --porcelain", "B")
+}
+
 func TestMergeStartsOverWhenTheBranchMoves(t *testing.T) {
 	p := newProject(t)
 	tree := p.worker("w", "echo 1 >one")

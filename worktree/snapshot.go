@@ -123,6 +123,9 @@ func (r *Repo) mustStay(ctx context.Context, t Tree, w work) (string, error) {
 	if t.GitDir == r.gitDir {
 		return "this command runs in it; run it from " + r.Home, nil
 	}
+	if len(w.unreadable) > 0 {
+		return "git cannot read " + some(w.unreadable) + " to save it; fix its permissions or delete it", nil
+	}
 	nested, err := unsavedSubmodules(ctx, t.git())
 	nested = append(nested, w.nested...)
 	inside := asRecorded(t.Path) + "/"

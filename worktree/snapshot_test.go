@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"os"
 	"path/filepath"
 	"testing"
 )
@@ -114,6 +115,21 @@ func TestDirectoryStaysWhenItsWorkCannotBeSaved(t *testing.T) {
 			p.expect(tree.Path, "cat work", "work")
 		})
 	}
+}
+
+func TestDirectoryStaysWhenSomethingIsUnreadable(t *testing.T) {
+	if os.Geteuid() == 0 {
+		t.Skip("root can read everything")
+	}
+	p := newProject(t)
+	tree := p.worker("w", "mkdir private; echo work >private/file; chmod 0 private/file private")
+	for _, reason := range []string{`cannot read "private/"`, "cannot save"} {
+		_, err := p.Remove(t.Context(), tree)
+		p.fails(err, reason)
+		sh(t, tree.Path, "chmod 700 private")
+	}
+	sh(t, tree.Path, "chmod 600 private/file; mkdir build; touch build/cached; chmod 500 build")
+	p.expect(p.Root, "git show "+p.remove(tree)+":private/file", "work")
 }
 
 func TestRestoreInARepositoryThatMoved(t *testing.T) {

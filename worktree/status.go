@@ -11,7 +11,8 @@ import (
 // status is the output of git status --porcelain=v2.
 type status struct {
 	position
-	entries []entry
+	entries    []entry
+	unreadable []string // folders that git could not look into
 }
 
 type entry struct {
@@ -27,8 +28,15 @@ func (e entry) nested() bool { return e.untracked && strings.HasSuffix(e.path, "
 
 func readStatus(ctx context.Context, g git, options ...string) (status, error) {
 	args := []string{"status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"}
-	out, err := g.run(ctx, append(args, options...)...)
+	out, warnings, err := g.runWithWarnings(ctx, append(args, options...)...)
 	var s status
+	for line := range strings.Lines(warnings) {
+		if rest, ok := strings.CutPrefix(line, "warning: could not open directory '"); ok {
+			if dir, denied := strings.CutSuffix(rest, "': Permission denied\n"); denied {
+				s.unreadable = append(s.unreadable, dir)
+			}
+		}
+	}
 	for _, line := range fields(out) {
 		switch line[0] {
 		case '#':

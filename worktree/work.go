@@ -56,9 +56,10 @@ func (rec record) saved(t Tree) state {
 // work is a state, and what only a directory can tell.
 type work struct {
 	state
-	present bool
-	branch  string   // the one that is checked out
-	nested  []string // repositories and submodules with changes that the state lacks
+	present    bool
+	branch     string   // the one that is checked out
+	nested     []string // repositories and submodules with changes that the state lacks
+	unreadable []string // folders that it lacks too
 }
 
 // current reads a tree's work from its directory, or else from its refs.
@@ -83,14 +84,25 @@ func (r *Repo) current(ctx context.Context, t *Tree) (work, error) {
 
 // capture turns a directory into git objects, through a copy of its index.
 func capture(ctx context.Context, t Tree, withStaged bool) (work, error) {
-	st, err := readStatus(ctx, t.git(), "--untracked-files=all", "--ignore-submodules=none")
+	scratch, err := os.MkdirTemp("", "caucus-index-")
+	if err != nil {
+		return work{}, err
+	}
+	defer os.RemoveAll(scratch)
+	index := filepath.Join(scratch, "index")
+	if err := copyIndex(filepath.Join(t.GitDir, "index"), index); err != nil {
+		return work{}, err
+	}
+	// Status may refresh the copy, which saves each later step from reading a fresh checkout again.
+	g := t.git().with("GIT_INDEX_FILE="+index, "GIT_OPTIONAL_LOCKS=1")
+	st, err := readStatus(ctx, g, "--untracked-files=all", "--ignore-submodules=none")
 	if err != nil {
 		return work{}, err
 	}
 	list, _ := os.ReadFile(filepath.Join(t.GitDir, copiedList))
 	copied := setOf(fields(string(list)))
 	st.entries = slices.DeleteFunc(st.entries, func(e entry) bool { return e.untracked && copied[e.path] })
-	w := work{present: true, branch: st.branch, state: state{
+	w := work{present: true, branch: st.branch, unreadable: st.unreadable, state: state{
 		Base: t.Base, Head: cmp.Or(st.commit, t.Base),
 		Operation: operation(t.GitDir), Held: strings.Join(heldCommits(t.GitDir), " "),
 	}}
@@ -103,16 +115,6 @@ func capture(ctx context.Context, t Tree, withStaged bool) (work, error) {
 	if conflicted {
 		w.Operation = cmp.Or(w.Operation, "conflict resolution")
 	}
-	scratch, err := os.MkdirTemp("", "caucus-index-")
-	if err != nil {
-		return w, err
-	}
-	defer os.RemoveAll(scratch)
-	index := filepath.Join(scratch, "index")
-	if err := copyIndex(filepath.Join(t.GitDir, "index"), index); err != nil {
-		return w, err
-	}
-	g := t.git().with("GIT_INDEX_FILE=" + index)
 	if withStaged && slices.ContainsFunc(st.entries, func(e entry) bool { return e.staged }) {
 		if w.Staged, err = writeTree(ctx, g, st.unmerged(), nil); err != nil {
 			return w, err
