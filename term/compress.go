@@ -4,6 +4,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/klauspost/compress/huff0"
@@ -18,6 +19,8 @@ const (
 	floodWindow = time.Second
 	// maxSpares covers the variation in how many chunks a full history needs.
 	maxSpares = 4
+	// maxFloodGarbage is a guess at the least memory that is worth a collection.
+	maxFloodGarbage = 2 << 20
 )
 
 // compressor is scratch memory, shared by all terminals through a pool.
@@ -68,29 +71,33 @@ func (h *history) compressNewest(rows int) {
 	}
 }
 
+// floodGarbage counts the bytes that ended floods have let go of, in all terminals.
+var floodGarbage atomic.Int64
+
 func (h *history) endWindow() {
-	if h.settle() {
-		debug.FreeOSMemory() // an idle process would keep the flood's buffers for minutes
+	if floodGarbage.Add(int64(h.settle())) >= maxFloodGarbage {
+		floodGarbage.Store(0)
+		debug.FreeOSMemory() // an idle process would keep them for minutes
 	}
 }
 
-// settle ends a flood window, and reports whether a flood ended with it.
-func (h *history) settle() (floodEnded bool) {
+// settle ends a flood window. If a flood ended with it, it returns how many bytes that left behind.
+func (h *history) settle() (garbage int) {
 	h.lock.Lock()
 	defer h.lock.Unlock()
 	if threshold := floodFills*h.limit + 1; h.recent > threshold+h.limit {
 		h.recent = threshold // the next window starts as a flood
 		time.AfterFunc(floodWindow, h.endWindow)
-		return false
+		return 0
 	}
 	for i := range h.closed {
 		if c := &h.closed[i]; !c.compressed {
 			h.compress(c)
-			floodEnded = true
+			garbage += c.size
 		}
 	}
 	h.recent, h.spares = 0, nil
-	return floodEnded
+	return garbage
 }
 
 func (h *history) recycle(c *chunk) {

@@ -89,6 +89,14 @@ func TestResize(t *testing.T) {
 	p.wantScreen("one|«bold»⟦漢⟧⟦字⟧⟦漢⟧⟦字⟧⟦漢⟧⟦字⟧|$ ls")
 }
 
+func TestResizeKeepsTheCursorAfterAnEditedPrompt(t *testing.T) {
+	p := sized(t, 10, 3)
+	p.write("xbcd \rabcd ")
+	p.Resize(4, 3)
+	p.write("e")
+	p.wantScreen("abcd| e")
+}
+
 func TestShrinkingToNothingKeepsAFullHistory(t *testing.T) {
 	p := newProbe(t, term.Options{Cols: 12, Rows: 40, History: 1500})
 	p.write(numbered(1, 5000, "\r\n"))

@@ -146,6 +146,10 @@ func (g *grid) reflowMain(p *page, cols, height, x, y int) (newX, newY int) {
 	for i := range rows {
 		rows[i] = p.rows[i].packed()
 	}
+	if typed := min(x, p.rows[y].width()); rows[y].width < typed { // packing drops a prompt's last blank
+		rows[y].data = appendSpaces(append(rows[y].data, opReset), typed-rows[y].width)
+		rows[y].width = typed
+	}
 	rows[used-1].wrap = hardBreak
 
 	var pulled []packedRow
