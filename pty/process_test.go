@@ -152,6 +152,16 @@ func TestLargePasteWaitsForAProgramThatIsNotReading(t *testing.T) {
 	}
 }
 
+func TestALineUpToTheLimitArrivesWhole(t *testing.T) {
+	p, s := shell(t, `stty -echo; echo ready; read line; stty raw; echo "length=${#line}."; exec sleep 1000`)
+	s.expect(t, "ready")
+	limit := p.LineLimit()
+	p.Write([]byte(strings.Repeat("x", limit) + "\n"))
+	if got := s.expect(t, `length=(\d+)\.`); limit == 0 || got != strconv.Itoa(limit) || p.LineLimit() != 0 {
+		t.Errorf("%s of %d bytes arrived, and the limit in raw mode is %d", got, limit, p.LineLimit())
+	}
+}
+
 func TestUnreadRepliesAreBounded(t *testing.T) {
 	p, s := shell(t, "stty raw -echo; echo ready; exec sleep 1000")
 	s.expect(t, "ready")
