@@ -142,7 +142,7 @@ func geminiServerRules(access Access, asking []string) (rules []geminiRule) {
 	for _, grant := range grants {
 		rule := geminiRule{Tools: []string{cmp.Or(grant.tool, "*")}, Server: grant.server, Modes: asking, Decision: geminiAsk, Priority: geminiServer}
 		if grant.approved || access.Mode == ModeBypass {
-			rule.Modes, rule.Decision = append(asking, "yolo"), allow
+			rule.Modes, rule.Decision = slices.Concat(asking, []string{"yolo"}), allow
 		}
 		whole := func(g serverGrant) bool { return g.server == grant.server && g.tool == "" }
 		if !access.Has(AnyServer) && !slices.ContainsFunc(grants, whole) {

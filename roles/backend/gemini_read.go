@@ -159,12 +159,12 @@ func (gemini) Look(screen term.TextScreen) Sight {
 	return Sight{Menu: menu}
 }
 
-// geminiComposer finds the composer. Earlier prompts look the same, but only it follows a rule and has no dialog below.
+// geminiComposer finds the composer. Earlier prompts look the same, but only it follows a rule and has no dialog or answer below.
 func geminiComposer(rows []term.TextRow) Sight {
 	const statusRows = 6 // at most, between the rule and the composer
 	at := len(rows) - 1
 	for ; at >= 0 && !slices.Contains([]string{" > ", " * ", " ! "}, (rows[at].Text + "   ")[:3]); at-- {
-		if strings.HasPrefix(strings.TrimLeft(rows[at].Text, " "), "╰") {
+		if row := strings.TrimLeft(rows[at].Text, " "); strings.HasPrefix(row, "╰") || strings.HasPrefix(rows[at].Text, "✦") {
 			return Sight{}
 		}
 	}
