@@ -24,10 +24,13 @@ type Config struct {
 	Trust    Trust
 }
 
+// Defaults returns the configuration of a user who has written none.
+func Defaults() *Config { return &Config{Roles: presets(), Settings: defaultSettings()} }
+
 // Load reads the configuration of the repository at root, or only the user's if root is empty.
 // The result includes what the repository sets even when that is not trusted: check Trust before running anything.
 func Load(home, root string) (*Config, error) {
-	config := &Config{Roles: presets(), Settings: defaultSettings()}
+	config := Defaults()
 	if err := config.apply(filepath.Join(home, Folder), root, false); err != nil {
 		return nil, err
 	}

@@ -80,7 +80,7 @@ func (plain) Look(screen term.TextScreen) Sight {
 	for start > 0 && screen.Rows[start-1].Wrapped {
 		start--
 	}
-	sight := Sight{Top: start}
+	var sight Sight
 	for _, row := range screen.Rows[start : screen.CursorRow+1] {
 		sight.Draft += row.Text
 	}

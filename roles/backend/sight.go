@@ -22,7 +22,7 @@ type Sight struct {
 	Composer Composer
 	Draft    string // the visible part of what is typed
 	Folded   bool   // the draft is a label that stands for a long paste
-	Top      int    // the row where the composer begins, and where a turn's output will
+	Top      int    // the row above the composer
 	Busy     bool   // a turn is running
 	// Cancelled is set when the screen says that the last turn was cut off, by a CLI that has no signal for that.
 	Cancelled bool

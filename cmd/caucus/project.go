@@ -1,0 +1,114 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	xterm "golang.org/x/term"
+
+	"caucus/roles"
+	"caucus/worktree"
+)
+
+// project is a repository with the configuration that applies to it.
+type project struct {
+	repo   *worktree.Repo // nil outside one
+	config *roles.Config
+}
+
+func openRepo() (*worktree.Repo, error) { return worktree.Open(context.Background(), ".") }
+
+// loadProject reads the configuration for the current directory, which need not be in a repository.
+func loadProject() (p project, err error) {
+	root := ""
+	if p.repo, err = openRepo(); err == nil {
+		root = p.repo.Root
+	} else if !errors.Is(err, worktree.ErrNotRepository) && !errors.Is(err, worktree.ErrNoGit) {
+		return p, err
+	}
+	p.config, err = loadConfig(root)
+	return p, err
+}
+
+func loadConfig(root string) (*roles.Config, error) {
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return nil, &failure{exitEnvironment, "HOME is not set; set it to your home folder"}
+	}
+	return roles.Load(home, root)
+}
+
+// openProject is loadProject for a command that needs a repository.
+func openProject(dir string) (p project, err error) {
+	if p.repo, err = worktree.Open(context.Background(), dir); err == nil {
+		p.config, err = loadConfig(p.repo.Root)
+	}
+	return p, err
+}
+
+var errUntrusted = errors.New("this repository's .caucus files can run programs or widen permissions, and are new or have changed; review them and run `caucus trust`")
+
+// ensureTrust asks for the trust that the repository needs, if there is someone to ask.
+func (p project) ensureTrust() error {
+	trust := &p.config.Trust
+	if !trust.Needed() {
+		return nil
+	} else if !hasTerminal() {
+		return errUntrusted
+	}
+	fmt.Fprintf(os.Stderr, "The files in %s/%s ask for this:\n%s", oneLine(p.repo.Root), roles.Folder, bullets(trust.Powers))
+	if answer := ask("Trust this repository? [y/N] "); answer != "y" && answer != "yes" {
+		return errUntrusted
+	}
+	return trust.Give()
+}
+
+func bullets(lines []string) string {
+	var text strings.Builder
+	for _, line := range lines {
+		text.WriteString("  - " + oneLine(line) + "\n")
+	}
+	return text.String()
+}
+
+func hasTerminal() bool {
+	return xterm.IsTerminal(int(os.Stdin.Fd())) && xterm.IsTerminal(int(os.Stdout.Fd()))
+}
+
+// ask returns the user's answer in lower case, or "q" at the end of input.
+func ask(question string) string {
+	fmt.Fprint(os.Stderr, question)
+	answer, err := bufio.NewReader(os.Stdin).ReadString('\n')
+	if err != nil {
+		return "q"
+	}
+	return strings.ToLower(strings.TrimSpace(answer))
+}
+
+func trustCommand() *cobra.Command {
+	var revoke bool
+	cmd := &cobra.Command{
+		Use: "trust", Short: "Accept what this repository's .caucus files run, set and allow", Args: cobra.NoArgs,
+		Example: "  caucus trust\n  caucus trust --revoke",
+		RunE: func(*cobra.Command, []string) error {
+			p, err := openProject(".")
+			if err != nil {
+				return err
+			} else if revoke {
+				return p.config.Trust.Revoke()
+			}
+			if err := p.config.Trust.Give(); err != nil {
+				return err
+			}
+			fmt.Printf("Trusted %s\n%s", oneLine(p.repo.Root), bullets(p.config.Trust.Powers))
+			return nil
+		},
+	}
+	cmd.Flags().BoolVar(&revoke, "revoke", false, "withdraw the trust")
+	return cmd
+}

@@ -1,0 +1,186 @@
+package sessions
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"caucus/worktree"
+)
+
+// disconnect ends the engine's part in whatever runs in a panel, and accounts for the turn that it cuts off.
+func (e *Engine) disconnect(p *panel, end ending) {
+	if p.cancelStart != nil {
+		p.cancelStart()
+	}
+	if r := p.run; r != nil {
+		if d := r.delivery; d != nil && d.prompt.push != nil {
+			d.prompt.push.giveBack()
+		} else if d != nil && d.enters == 0 {
+			d.prompt.Typed = false // never submitted, so the next process can have it
+		} else if d != nil {
+			e.confirmDelivery(p)
+		}
+		e.replaceDialog(p, nil)
+		r.closeRequests(func(*request) bool { return true })
+		r.cancel()
+	}
+	if p.Turn != nil {
+		e.endTurn(p, end)
+	}
+	p.run, p.starting, p.Limit, e.dirty = nil, false, "", true
+	p.console.observer.Store(nil)
+}
+
+// halt leaves a panel exited, with its screen still there to read.
+func (e *Engine) halt(p *panel, reason string) {
+	e.disconnect(p, ending{status: StatusFailed, text: reason})
+	p.Exit = reason
+	e.dropQueue(p, reason, false)
+	process := p.console.current()
+	p.console.connect(nil, func() { _, _ = e.Restart(context.Background(), p.ID, false) })
+	line, _, _ := strings.Cut(reason, "; it ")
+	e.after(func() {
+		p.console.say(line + restartHint)
+		if process != nil {
+			go process.Stop(StopGrace)
+		}
+	})
+}
+
+// fail is halt for a reason that the human should hear of.
+func (e *Engine) fail(p *panel, reason string) {
+	if !p.closed && p.Exit == "" {
+		e.halt(p, reason)
+		e.raise(p, ItemFailure, reason)
+	}
+}
+
+// Restart replaces a panel's process. It keeps its id, worktree, queue and, unless fresh, conversation.
+func (e *Engine) Restart(ctx context.Context, name PanelID, fresh bool) (PanelInfo, error) {
+	var target *panel
+	err := e.onPanel(name, func(p *panel) error {
+		if p.role.Name == "" {
+			return errors.New(p.Exit)
+		}
+		target = p
+		e.disconnect(p, ending{status: StatusInterrupted, text: "The panel was restarted during this turn.", quiet: true})
+		if fresh {
+			e.forgetConversation(p)
+		}
+		e.dismiss(func(n *inboxNote) bool { return n.Panel == p.ID })
+		e.start(p)
+		return nil
+	})
+	if err != nil {
+		return PanelInfo{}, err
+	}
+	return e.awaitSpawn(ctx, target)
+}
+
+type killOutcome struct {
+	Killed
+
+	err error
+}
+
+// Kill ends a panel's process tree, saves its work under a git ref and removes its worktree.
+func (e *Engine) Kill(ctx context.Context, name PanelID) (Killed, error) {
+	var outcome <-chan killOutcome
+	err := e.onPanel(name, func(p *panel) error {
+		if p.Main {
+			return errors.New("the main panel cannot be killed; restart it, or stop the session")
+		}
+		outcome = e.retire(p)
+		return nil
+	})
+	if outcome == nil {
+		return Killed{}, err
+	}
+	select {
+	case done := <-outcome:
+		return done.Killed, done.err
+	case <-ctx.Done():
+		return Killed{}, ctx.Err()
+	}
+}
+
+// retire takes a panel off the team at once, and clears up behind it in the background.
+func (e *Engine) retire(p *panel) <-chan killOutcome {
+	p.closed = true
+	e.disconnect(p, ending{status: StatusInterrupted, text: "The panel was killed during this turn.", quiet: true})
+	e.dropQueue(p, "the panel was killed", true)
+	e.removePanel(p)
+	remains, started := &killed{ID: p.ID, Role: p.Role, Process: p.Process}, p.started
+	if p.Tree != nil && !p.Guest {
+		remains.Tree = p.Tree
+		e.forgetConflictsWith(p.Tree.Name)
+	}
+	e.rec.Killed = append(e.rec.Killed, remains)
+	outcome := make(chan killOutcome, 1)
+	e.background(nil, func() {
+		if started != nil {
+			<-started
+		}
+		p.console.stopProcess()
+		saved, err := e.putAway(p, remains)
+		outcome <- killOutcome{saved, err}
+	})
+	return outcome
+}
+
+// putAway saves a killed panel's work, and removes its worktree unless another panel is in it.
+func (e *Engine) putAway(p *panel, remains *killed) (saved Killed, err error) {
+	var tree *worktree.Tree
+	shared := false
+	e.react(func() {
+		const mostWithoutWork = 256
+		remains.Process, e.dirty = nil, true
+		if p.Created {
+			tree = p.Tree
+			shared = slices.ContainsFunc(e.rec.Panels, func(q *panel) bool { return q.Tree != nil && q.Tree.Path == tree.Path })
+		}
+		if !p.Guest {
+			remains.Tree = tree
+		}
+		if i := len(e.rec.Killed) - mostWithoutWork; i >= 0 && e.rec.Killed[i].Tree == nil && e.rec.Killed[i].Process == nil {
+			e.rec.Killed = slices.Delete(e.rec.Killed, i, i+1)
+		}
+	})
+	switch {
+	case tree == nil, shared && p.Guest:
+		return saved, nil
+	case shared:
+		saved.Note = "the worktree stays until the panels that joined it are killed"
+		saved.Snapshot, err = e.Repo.Snapshot(context.Background(), *tree)
+	default:
+		saved.Snapshot, err = e.Repo.Remove(context.Background(), *tree)
+	}
+	if saved.Snapshot != "" {
+		saved.Branch = tree.Branch
+	}
+	if err != nil {
+		saved.Note = fmt.Sprintf("the worktree was kept, at %s: %v", tree.Path, err)
+	}
+	return saved, nil
+}
+
+// findKilled returns the last killed panel with that id or role, unless the name is a live panel's.
+func (e *Engine) findKilled(name PanelID) *killed {
+	means := func(id PanelID, role string) bool { return id == name || strings.EqualFold(role, string(name)) }
+	if slices.ContainsFunc(e.rec.Panels, func(p *panel) bool { return means(p.ID, p.Role) }) {
+		return nil
+	}
+	var found *killed
+	for _, k := range e.rec.Killed {
+		if means(k.ID, k.Role) {
+			if found != nil {
+				return nil
+			}
+			found = k
+		}
+	}
+	return found
+}

@@ -1,0 +1,40 @@
+package sessions
+
+import (
+	"strings"
+	"unicode"
+)
+
+// plainText returns text with nothing that a terminal or a composer would act on.
+func plainText(text string) string {
+	text = strings.NewReplacer("\r\n", "\n", "\t", "    ").Replace(strings.ToValidUTF8(text, "\uFFFD"))
+	return strings.Map(func(r rune) rune {
+		if isInvisible(r) {
+			return '\uFFFD'
+		}
+		return r
+	}, text)
+}
+
+// isInvisible reports whether typing r might act, or be dropped. Line feeds and the joiner in emoji are safe.
+func isInvisible(r rune) bool {
+	return r != '\n' && r != '\u200d' && (unicode.IsControl(r) || unicode.In(r, unicode.Cf, unicode.Zl, unicode.Zp))
+}
+
+// prefix returns at most n bytes of text, without splitting a character.
+func prefix(text string, n int) string {
+	if len(text) <= n {
+		return text
+	}
+	return strings.ToValidUTF8(text[:n], "")
+}
+
+// headline returns the first line of text, short enough for a table.
+func headline(text string) string {
+	const most = 160
+	line, _, _ := strings.Cut(strings.TrimSpace(prefix(text, 4*most)), "\n")
+	if len(line) > most {
+		line = prefix(line, most) + "…"
+	}
+	return strings.Clone(line)
+}

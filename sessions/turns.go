@@ -1,0 +1,247 @@
+package sessions
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"caucus/roles/backend"
+	"caucus/term"
+)
+
+// turn is the work between a prompt and its one result.
+type turn struct {
+	Prompt  PromptID  `json:"prompt_id,omitempty"`
+	Task    string    `json:"task,omitempty"`
+	Started time.Time `json:"started"`
+	Human   bool      `json:"by_human,omitempty"`
+	Carried []string  `json:"carried_results,omitempty"` // the files of the results that began a turn of main's
+
+	typed       string
+	sawWorking  bool
+	unconfirmed bool // given to a program that has said nothing about it
+	paused      time.Time
+	pausedText  string
+}
+
+func (t *turn) resumeNotice() string {
+	text := "The session ended during your last turn and has been resumed. Call list_panels to see where the team stands."
+	if len(t.Carried) > 0 {
+		text += " That turn began with these results, in case you no longer have them: " + strings.Join(t.Carried, ", ")
+	}
+	return text
+}
+
+// capture is a turn's output. It is read off the screen once the agent has finished drawing it.
+type capture struct {
+	number int
+	from   term.Mark
+	result ResultID
+	ended  time.Time
+	text   string
+	frozen bool
+}
+
+// beginTurn opens a turn, for a prompt of ours or for one that we did not send.
+func (e *Engine) beginTurn(p *panel, from *prompt) {
+	t := &turn{Started: e.now}
+	if from != nil {
+		t.Prompt, t.Task = from.ID, from.Task
+	}
+	if r := p.run; r != nil {
+		keys := p.console.typing().keys
+		t.Human = from == nil && keys != r.humanKeys
+		t.sawWorking = r.busy()
+		r.humanKeys, r.staged, r.leftover, r.inferredEnd = keys, "", "", false
+		if from == nil {
+			e.openCapture(p)
+		}
+	}
+	if p.Turn != nil && p.Turn.Prompt != "" {
+		t.Prompt = "" // two prompts are in, and we cannot tell which the next result answers
+	}
+	p.Turn, p.Limit, e.dirty = t, "", true
+	p.Owes = p.Owes || !t.Human
+	e.dismissLimits(p)
+}
+
+// openCapture marks where the output of the next turn will start.
+func (e *Engine) openCapture(p *panel) {
+	if n := len(p.captures); n > 0 && p.captures[n-1].ended.IsZero() {
+		p.captures = p.captures[:n-1]
+	} else if n > 0 {
+		e.freeze(p, p.captures[n-1])
+	}
+	p.captures = append(p.captures, &capture{number: p.Turns, from: p.console.Term.Mark()})
+	if extra := len(p.captures) - e.Config.Settings.CaptureTurnLimit; extra > 0 {
+		p.captures = p.captures[extra:]
+	}
+}
+
+// shownSince returns a turn's output so far.
+func (e *Engine) shownSince(p *panel, c *capture) string {
+	if c.frozen {
+		return c.text
+	}
+	text, complete := p.console.Term.TextSince(c.from)
+	if limit := e.Config.Settings.CaptureOpenTurnBytes; len(text) > limit {
+		text, complete = strings.ToValidUTF8(text[len(text)-limit:], ""), false
+	}
+	if !complete {
+		text = "[the start of this turn's output is no longer kept]\n" + text
+	}
+	return text
+}
+
+// shownThisTurn returns the output of the open turn, or else of the last.
+func (e *Engine) shownThisTurn(p *panel) string {
+	if len(p.captures) == 0 {
+		return e.shownSince(p, &capture{})
+	}
+	return e.shownSince(p, p.captures[len(p.captures)-1])
+}
+
+func (e *Engine) freeze(p *panel, c *capture) { c.text, c.frozen = e.shownSince(p, c), true }
+
+// captureTurn freezes the last turn's output. An agent's hook can come before its last frame, so that waits for the screen to rest.
+func (e *Engine) captureTurn(p *panel) {
+	const rest, patience = 100 * time.Millisecond, time.Second
+	if n := len(p.captures); n > 0 && !p.captures[n-1].frozen && !p.captures[n-1].ended.IsZero() {
+		c := p.captures[n-1]
+		if p.run == nil || p.isProgram() || e.due(c.ended, patience) || !p.run.busy() && e.due(c.ended, rest) && e.quiet(p, rest) {
+			e.freeze(p, c)
+		}
+	}
+}
+
+// ending is how a turn ended.
+type ending struct {
+	status   Status
+	text     string // empty to use what the turn printed
+	inferred bool   // no hook said so
+	quiet    bool   // main caused it, so it need not be woken
+}
+
+func failed(failure backend.Failure) ending {
+	if failure.Class == backend.FailureLimit {
+		return ending{status: StatusLimited, text: failure.Message}
+	}
+	return ending{status: StatusFailed, text: failure.Message}
+}
+
+// endTurn closes the open turn with its result.
+func (e *Engine) endTurn(p *panel, end ending) {
+	t := p.Turn
+	if end.text == "" {
+		end.text = e.shownThisTurn(p)
+	}
+	result := e.newResult(p, end)
+	result.Prompt, result.Task = t.Prompt, t.Task
+	// A chat between the human and a worker is not worth a turn of main's, unless it finishes main's task.
+	result.Quiet = end.quiet || t.Human && !p.Owes
+	if !p.Main || t.Prompt != "" {
+		e.addResult(p, result)
+	}
+	if n := len(p.captures); n > 0 && p.captures[n-1].ended.IsZero() {
+		p.captures[n-1].ended, p.captures[n-1].result = e.now, result.ID
+	}
+	p.Turn, p.Turns, e.dirty = nil, p.Turns+1, true
+	p.LastMessage, p.LastPath = result.Text, result.Path
+	p.Owes = p.Owes && end.status != StatusDone
+	if r := p.run; r != nil {
+		r.closeRequests(func(*request) bool { return true })
+		r.inferredEnd, r.notBefore = end.inferred, time.Time{}
+		if end.status == StatusInterrupted && r.interrupted.After(t.Started) {
+			r.leftover = t.typed // a CLI puts back a prompt that it had not begun to answer
+		}
+	}
+	switch end.status {
+	case StatusLimited:
+		p.Limit = cmp.Or(headline(end.text), "the provider's limit was reached")
+		e.raise(p, ItemLimit, p.Limit)
+	case StatusFailed:
+		e.raise(p, ItemFailure, result.Text)
+	default:
+	}
+}
+
+// pauseTurn notes an answer that background tasks will follow up.
+func (e *Engine) pauseTurn(p *panel, text string) {
+	if p.Turn == nil {
+		e.beginTurn(p, nil)
+	}
+	p.Turn.paused, p.Turn.pausedText = e.now, text
+	if p.Main { // nobody waits for its result, and a server that it left running must not hold results back
+		e.endPausedTurn(p)
+	}
+}
+
+func (e *Engine) endPausedTurn(p *panel) {
+	e.endTurn(p, ending{status: StatusDone, text: p.Turn.pausedText + "\n\n[Its background tasks are still running.]"})
+	p.run.background = true
+}
+
+// advanceTurn makes up for the signals that did not come.
+func (e *Engine) advanceTurn(p *panel) {
+	const restBeforeReady = 2 * time.Second // a CLI may draw its composer just ahead of a start-up dialog
+	r, t := p.run, p.Turn
+	switch {
+	case !r.ready:
+		if _, blocked := r.blocked(); !blocked && r.sight.Composer != backend.ComposerAbsent && e.quiet(p, restBeforeReady) {
+			r.ready, r.evidence = r.sight.Composer != backend.ComposerAbsent, EvidenceScreen
+		}
+	case t != nil && !t.paused.IsZero() && r.dialog == nil:
+		if e.due(t.paused, time.Duration(e.Config.Settings.RoundFallbackSecs)*time.Second) {
+			e.endPausedTurn(p)
+			return
+		}
+	case t == nil && r.delivery == nil && !r.hooked && !r.reports() && r.sight.Busy && e.now.After(r.notBefore):
+		e.beginTurn(p, nil)
+	}
+	e.inferEnd(p, false)
+}
+
+// inferEnd ends a turn that the program's report or its idle prompt shows to be over. Unless told to hurry, it gives a hook time to say so first.
+func (e *Engine) inferEnd(p *panel, hurry bool) {
+	const hookLag, firstHookLag, restingScreen = time.Second, 250 * time.Millisecond, 1500 * time.Millisecond
+	r, t := p.run, p.Turn
+	if _, blocked := r.blocked(); t == nil || blocked || r.dialog != nil || r.status.Activity == backend.ActivityWorking {
+		return
+	}
+	evidence := EvidenceOSC
+	if r.reports() && t.sawWorking {
+		lag := time.Duration(0)
+		if r.hooked && r.status.Activity != backend.ActivityError {
+			lag = hookLag
+		} else if r.hooked || p.Turns == 0 {
+			lag = firstHookLag
+		}
+		if !hurry && !e.due(r.status.at, lag) {
+			return
+		}
+	} else {
+		resting := func() bool { return r.sight.Composer != backend.ComposerAbsent && !r.sight.Busy && t.paused.IsZero() }
+		if evidence = EvidenceScreen; !resting() || !e.due(t.Started, restingScreen) || !e.quiet(p, restingScreen) || !resting() {
+			return
+		}
+	}
+	end := ending{status: StatusDone, text: t.pausedText}
+	interrupted := r.interrupted.After(t.Started) || p.console.typing().interrupted.After(t.Started)
+	switch {
+	case evidence == EvidenceOSC && r.status.Activity == backend.ActivityError:
+		end = failed(r.backend.Diagnose(r.transcript(), e.shownThisTurn(p)))
+		end.text = cmp.Or(r.status.Message, end.text)
+	case evidence == EvidenceOSC && r.status.Activity == backend.ActivityDone:
+	case interrupted, r.sight.Cancelled, evidence == EvidenceOSC && (r.saysDone || !p.isProgram()):
+		end.status = StatusInterrupted
+	}
+	end.inferred, r.evidence = true, evidence
+	e.endTurn(p, end)
+}
+
+func (r *run) transcript() string {
+	if r.meter == nil {
+		return ""
+	}
+	return r.meter.path
+}
