@@ -104,7 +104,7 @@ func (t *typing) note(keys []byte) {
 }
 
 // Report sends focus and mouse reports, which never make a draft. It never blocks.
-func (c *Console) Report(report []byte) { c.write(report) }
+func (c *Console) Report(report []byte) { c.reply(report) }
 
 // Watch calls changed after each piece of output has reached Term, on the
 // goroutine that read it, until cancel is called. changed must not block.
@@ -136,7 +136,7 @@ func (e *Engine) newConsole() *Console {
 	c.watchers.Store(new([]*func()))
 	c.Term = term.New(term.Options{
 		Cols: c.size.Cols, Rows: c.size.Rows, History: e.Config.Settings.ScrollbackLines, Grid: e.rec.Grid,
-		Reply: c.write, Notify: c.notify,
+		Reply: c.reply, Notify: c.notify,
 	})
 	c.Term.SetHost(e.host)
 	return c
@@ -188,6 +188,15 @@ func (c *Console) write(data []byte) {
 	c.writeNow(data)
 }
 
+// reply is write for what can be dropped when the program does not read it.
+func (c *Console) reply(data []byte) {
+	if process := c.current(); process != nil {
+		process.Reply(data)
+	} else {
+		c.write(data)
+	}
+}
+
 func (c *Console) writeNow(data []byte) {
 	if c.process != nil {
 		c.process.Write(data)
@@ -217,7 +226,7 @@ func (c *Console) current() *pty.Process {
 
 func (c *Console) stopProcess() {
 	if process := c.current(); process != nil {
-		process.Stop(StopGrace)
+		process.Stop(pty.Grace)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"caucus/pty"
 	"caucus/worktree"
 )
 
@@ -45,7 +46,7 @@ func (e *Engine) halt(p *panel, reason string) {
 	e.after(func() {
 		p.console.say(line + restartHint)
 		if process != nil {
-			go process.Stop(StopGrace)
+			go process.Stop(pty.Grace)
 		}
 	})
 }

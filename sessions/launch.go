@@ -103,7 +103,7 @@ func (e *Engine) runSetup(ctx context.Context, p *panel, dir string) error {
 	case <-process.Done():
 	case <-ctx.Done():
 	}
-	process.Stop(StopGrace)
+	process.Stop(pty.Grace)
 	p.console.connect(nil, nil)
 	if exit := process.Exit(); exit != (pty.Exit{}) {
 		return fmt.Errorf("%s; it printed:\n%s", exit, e.lastLines(p))
@@ -266,7 +266,7 @@ func (e *Engine) awaitExit(p *panel, r *run, process *pty.Process) {
 			e.fail(p, reason+"; it last showed:\n"+e.lastLines(p))
 		}
 	})
-	process.Stop(StopGrace) // whatever it left running
+	process.Stop(pty.Grace) // whatever it left running
 }
 
 func (e *Engine) lastLines(p *panel) string {

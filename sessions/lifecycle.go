@@ -16,9 +16,6 @@ import (
 	"caucus/term"
 )
 
-// StopGrace is how long a process tree has to end by itself. Claude Code needs about 0.6 s to save its state.
-const StopGrace = 3 * time.Second
-
 // Start describes a new session.
 type Start struct {
 	Topic   string        `json:"topic"`
@@ -83,7 +80,7 @@ func Resume(options Options, store *Store, size layout.Size) (*Engine, error) {
 		return nil, err
 	}
 	// An agent that outlived a crash would work beside its successor.
-	pty.Reap(rec.processes(), StopGrace)
+	pty.Reap(rec.processes(), pty.Grace)
 	rec.ID, rec.RepoPath = store.ID, options.Repo.Root
 	rec.Cols, rec.Rows = cmp.Or(size.Cols, rec.Cols), cmp.Or(size.Rows, rec.Rows)
 	e := newEngine(options, store, rec)

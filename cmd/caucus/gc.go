@@ -119,7 +119,7 @@ func (c *collector) collect() error {
 func (c *collector) clearCrash(row sessionRow) error {
 	if count := pty.Survivors(row.Processes); count > 0 {
 		_ = c.removal("processes", string(row.ID), fmt.Sprintf("%d outlived the session", count), func() error {
-			pty.Reap(row.Processes, sessions.StopGrace)
+			pty.Reap(row.Processes, pty.Grace)
 			return nil
 		})
 	}

@@ -232,3 +232,14 @@ func (w *World) succeed(cmd *exec.Cmd) string {
 	}
 	return strings.TrimSpace(out.Stdout)
 }
+
+// Getenv returns a variable of the world's.
+func (w *World) Getenv(name string) string { return w.env[name] }
+
+// MustRunProgram runs a program on the world's PATH, which must succeed.
+func (w *World) MustRunProgram(name string, args ...string) {
+	w.t.Helper()
+	if out := Finish(w.Program(name, args...)); out.Code != 0 {
+		w.t.Fatalf("%s %q: %s", name, args, out)
+	}
+}
