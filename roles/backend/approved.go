@@ -12,10 +12,11 @@ import (
 // A rule with no equivalent, such as one for a path, approves nothing there.
 
 const (
-	// plainWord is a shell word that no expansion or quoting can turn into another.
-	plainWord = `[\w./:=@%+,^-][\w./:=@%+,^~-]*`
+	// plainChar is a character of a command that neither quotes, substitutes, redirects nor matches files.
+	plainChar = `[\w ./:=@%+,^~-]`
 	// gitReads matches git's read commands. The one flag that makes them write is gitWriteFlag.
-	gitReads     = `git (?:status|log|diff|show|blame|rev-parse|ls-files|merge-base)(?: ` + plainWord + `)*`
+	// Gemini CLI refuses a pattern with a quantifier after a group.
+	gitReads     = `git (?:status|log|diff|show|blame|rev-parse|ls-files|merge-base)(?: ` + plainChar + `*|)`
 	gitWriteFlag = "--output"
 )
 
@@ -68,7 +69,7 @@ func (c approvedCommands) cover(line string) bool {
 		return true
 	}
 	// A cut inside quotes leaves them unbalanced, which does not match.
-	literal := regexp.MustCompile(`^(?: |` + plainWord + `|'[^']*'|"[^"$\\` + "`" + `]*")+$`)
+	literal := regexp.MustCompile(`^(?:` + plainChar + `|'[^']*'|"[^"$\\` + "`" + `]*")+$`)
 	read := regexp.MustCompile("^" + gitReads + "$")
 	for command := range strings.SplitSeq(line, "&&") {
 		if !literal.MatchString(command) {

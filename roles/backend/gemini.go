@@ -37,7 +37,7 @@ func (gemini) Profile() Profile {
 			if v.AtLeast(checked) {
 				return nil
 			}
-			return []string{"its hooks and transcript are unchecked: results may be read from the screen"}
+			return []string{"its hooks and policies are unchecked: results may be read from the screen, and a role's limits may not hold"}
 		},
 		Markers:   []string{"GEMINI_CLI", "GEMINI_CLI_NO_RELAUNCH", "GEMINI_SESSION_ID", "GEMINI_PROJECT_DIR", "GEMINI_CWD", "GEMINI_PLANS_DIR"},
 		Interrupt: "\x1b", ClearDraft: "\x03", EnterDelay: 150 * time.Millisecond,

@@ -13,7 +13,7 @@ import (
 
 // geminiRule is one rule of Gemini CLI's policy engine, where the highest priority that matches wins.
 type geminiRule struct {
-	Tools    []string `toml:"toolName"`
+	Tool     string   `toml:"toolName"`
 	Server   string   `toml:"mcpName,omitempty"`
 	Prefixes []string `toml:"commandPrefix,omitempty"`
 	Pattern  string   `toml:"commandRegex,omitempty"` // matched against the command as JSON, so a quote ends it
@@ -102,37 +102,41 @@ func geminiPolicyFile(launch Launch) (string, error) {
 }
 
 func geminiRules(launch Launch) []geminiRule {
-	access, shell := launch.Access, []string{geminiShell}
+	access := launch.Access
 	asking := []string{"default", "autoEdit"} // plan refuses what these ask about, and yolo allows it
 	rules := []geminiRule{
-		{Tools: geminiDenied(access), Decision: deny, Priority: geminiLimit},
-		{Tools: []string{"web_fetch"}, Modes: asking, Decision: geminiAsk, Priority: geminiCaution}, // auto_edit alone would allow it
-		{Tools: shell, Pattern: gitReads + `"`, Decision: allow, Priority: geminiApproval},
-		{Tools: shell, Pattern: `git [^"]*` + gitWriteFlag, Modes: append(asking, "plan"), Decision: geminiAsk, Priority: geminiVeto},
+		{Tool: "web_fetch", Modes: asking, Decision: geminiAsk, Priority: geminiCaution}, // auto_edit alone would allow it
+		{Tool: geminiShell, Pattern: gitReads + `"`, Decision: allow, Priority: geminiApproval},
+		{Tool: geminiShell, Pattern: `git [^"]*` + gitWriteFlag, Modes: append(asking, "plan"), Decision: geminiAsk, Priority: geminiVeto},
+	}
+	for _, name := range geminiDenied(access) {
+		rules = append(rules, geminiRule{Tool: name, Decision: deny, Priority: geminiLimit})
 	}
 	approve := func(rule geminiRule) {
 		rule.Modes, rule.Decision, rule.Priority = asking, allow, geminiApproval
 		rules = append(rules, rule)
 	}
 	for _, t := range geminiTools {
-		if access.approves(t.tool) {
-			approve(geminiRule{Tools: strings.Fields(t.names)})
+		for name := range strings.FieldsSeq(t.names) {
+			if access.approves(t.tool) {
+				approve(geminiRule{Tool: name})
+			}
 		}
 	}
 	commands := commandsFor(launch)
 	if commands.prefixes != nil {
-		approve(geminiRule{Tools: shell, Prefixes: commands.prefixes})
+		approve(geminiRule{Tool: geminiShell, Prefixes: commands.prefixes})
 	}
 	for _, command := range commands.exact {
-		approve(geminiRule{Tools: shell, Pattern: jsonPattern(command) + `"`})
+		approve(geminiRule{Tool: geminiShell, Pattern: jsonPattern(command) + `"`})
 	}
 	// read_file refuses whatever git ignores, as it does our folders.
 	for _, dir := range launch.ReadDirs {
-		file := jsonPattern(dir) + `(?:/[\w-][\w.-]*)+`
-		rules = append(rules, geminiRule{Tools: shell, Pattern: `cat (?:` + file + `|'` + file + `'|\\"` + file + `\\")"`, Decision: allow, Priority: geminiExcepted})
+		file := jsonPattern(dir) + `/[\w-][\w.-]*`
+		rules = append(rules, geminiRule{Tool: geminiShell, Pattern: `cat (?:` + file + `|'` + file + `'|\\"` + file + `\\")"`, Decision: allow, Priority: geminiExcepted})
 	}
 	if launch.MCP != nil {
-		rules = append(rules, geminiRule{Tools: []string{"*"}, Server: ServerName, Decision: allow, Priority: geminiServer})
+		rules = append(rules, geminiRule{Tool: "*", Server: ServerName, Decision: allow, Priority: geminiServer})
 	}
 	return append(rules, geminiServerRules(access, asking)...)
 }
@@ -140,14 +144,14 @@ func geminiRules(launch Launch) []geminiRule {
 func geminiServerRules(access Access, asking []string) (rules []geminiRule) {
 	grants := access.servers()
 	for _, grant := range grants {
-		rule := geminiRule{Tools: []string{cmp.Or(grant.tool, "*")}, Server: grant.server, Modes: asking, Decision: geminiAsk, Priority: geminiServer}
+		rule := geminiRule{Tool: cmp.Or(grant.tool, "*"), Server: grant.server, Modes: asking, Decision: geminiAsk, Priority: geminiServer}
 		if grant.approved || access.Mode == ModeBypass {
 			rule.Modes, rule.Decision = slices.Concat(asking, []string{"yolo"}), allow
 		}
 		whole := func(g serverGrant) bool { return g.server == grant.server && g.tool == "" }
 		if !access.Has(AnyServer) && !slices.ContainsFunc(grants, whole) {
 			rule.Priority = geminiExcepted
-			rules = append(rules, geminiRule{Tools: []string{"*"}, Server: grant.server, Decision: deny, Priority: geminiLimit})
+			rules = append(rules, geminiRule{Tool: "*", Server: grant.server, Decision: deny, Priority: geminiLimit})
 		}
 		rules = append(rules, rule)
 	}

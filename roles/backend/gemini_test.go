@@ -167,8 +167,8 @@ func TestGeminiRoleWithOneToolOfAServerLacksItsOthers(t *testing.T) {
 	asking := []string{"default"}
 	got := geminiServerRules(Access{Tools: []Tool{"mcp__notes__read"}}, asking)
 	want := []geminiRule{
-		{Tools: []string{"*"}, Server: "notes", Decision: deny, Priority: geminiLimit},
-		{Tools: []string{"read"}, Server: "notes", Modes: asking, Decision: geminiAsk, Priority: geminiExcepted},
+		{Tool: "*", Server: "notes", Decision: deny, Priority: geminiLimit},
+		{Tool: "read", Server: "notes", Modes: asking, Decision: geminiAsk, Priority: geminiExcepted},
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("rules %+v, want %+v", got, want)

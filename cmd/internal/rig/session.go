@@ -88,7 +88,7 @@ func (s *Session) Dir() string { return filepath.Join(s.w.Repo, ".caucus", "sess
 
 func (w *World) stopSessions() {
 	w.Dir = w.Repo
-	for _, dir := range glob(w.Session("*").Dir()) {
+	for _, dir := range glob(w.Session("[^.]*").Dir()) {
 		s := w.Session(filepath.Base(dir))
 		if w.t.Failed() {
 			log, _ := os.ReadFile(filepath.Join(dir, "session.log"))
