@@ -21,6 +21,7 @@ type AttachFunc func(conn *Conn, tty *os.File, request []byte)
 // Server answers a session's socket.
 type Server struct {
 	engine *sessions.Engine
+	tools  func() []Tool
 	attach AttachFunc
 	mcp    func() *MCP
 	// leaving counts the connections that have something to say when the session ends.
@@ -28,11 +29,12 @@ type Server struct {
 	ended   chan struct{}
 }
 
-// NewServer serves engine. version is what MCP clients are told.
-func NewServer(engine *sessions.Engine, version string, attach AttachFunc) *Server {
+// NewServer serves engine's tools, and those of its policies. version is what MCP clients are told.
+func NewServer(engine *sessions.Engine, policyTools func() []Tool, version string, attach AttachFunc) *Server {
+	tools := sync.OnceValue(func() []Tool { return append(Tools(engine), policyTools()...) })
 	return &Server{
-		engine: engine, attach: attach, ended: make(chan struct{}),
-		mcp: sync.OnceValue(func() *MCP { return NewMCP(serverName, version, instructions(), Tools(engine)) }),
+		engine: engine, tools: tools, attach: attach, ended: make(chan struct{}),
+		mcp: sync.OnceValue(func() *MCP { return NewMCP(serverName, version, instructions(tools()), tools()) }),
 	}
 }
 
@@ -151,7 +153,7 @@ func untilInput(conn *Conn) context.Context {
 }
 
 func (s *Server) serveCall(conn *Conn, hello Hello) error {
-	tool, err := Find(Tools(s.engine), hello.Tool)
+	tool, err := Find(s.tools(), hello.Tool)
 	if err != nil {
 		return err
 	}

@@ -67,6 +67,17 @@ func Listen(path string) (*net.UnixListener, error) {
 	return listener, os.Chmod(path, 0o600)
 }
 
+// RemoveSocket removes a socket, and the files beside it whose names extend its own.
+func RemoveSocket(path string) error {
+	entries, err := os.ReadDir(filepath.Dir(path))
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), filepath.Base(path)) {
+			err = errors.Join(err, os.Remove(filepath.Join(filepath.Dir(path), entry.Name())))
+		}
+	}
+	return err
+}
+
 // Live lists the user's sessions that answer, oldest first.
 func Live() ([]sessions.ID, error) {
 	dir, err := RuntimeDir()

@@ -17,8 +17,8 @@ import (
 const serverName = backend.ServerName
 
 // instructions names the tools, since some CLIs show a model nothing else until it asks.
-func instructions() string {
-	return "Starts and drives sub-agents in terminal panels. Tools: " + names(Tools(nil)) + ". A panel is named by its panel_id, or by its role if no other has it."
+func instructions(tools []Tool) string {
+	return "Starts and drives sub-agents in terminal panels. Tools: " + names(tools) + ". A panel is named by its panel_id, or by its role if no other has it."
 }
 
 // team runs the tools on one session.

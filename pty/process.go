@@ -11,13 +11,14 @@
 package pty
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
 	"os"
+	"os/exec"
 	"slices"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -33,7 +34,7 @@ const Grace = 3 * time.Second
 // Spec describes a program to start.
 type Spec struct {
 	Argv       []string // Argv[0] is a path
-	Env        []string // the whole environment
+	Env        []string // the whole environment; a later entry overrides an earlier
 	Dir        string
 	Cols, Rows int
 	// Token is unique to this run. It goes into the environment, so that
@@ -42,6 +43,10 @@ type Spec struct {
 	// Output gets every byte, in order, from one goroutine at a time. The slice
 	// is valid only during the call. Output must not block: floods take turns.
 	Output func([]byte)
+	// Stdin and Stderr, if set, take the place of the terminal or, for Run, of no input and Output.
+	Stdin, Stderr *os.File
+	// Grace is how long Run lets the tree take to end. Zero means the usual.
+	Grace time.Duration
 }
 
 // Process is a started program. Its methods are safe for concurrent use.
@@ -70,7 +75,7 @@ func Start(spec Spec) (*Process, error) {
 	if err := expectUTF8(int(tty.Fd())); err != nil {
 		return nil, fmt.Errorf("cannot set up a terminal: %w", err)
 	}
-	return launch(spec, master, tty, tty, &syscall.SysProcAttr{Setsid: true, Setctty: true})
+	return launch(spec, master, tty, tty, &syscall.SysProcAttr{Setsid: true, Setctty: true, Ctty: 1})
 }
 
 // Run runs a program with no terminal and no input, and gives its standard
@@ -89,7 +94,7 @@ func Run(ctx context.Context, spec Spec) (Exit, error) {
 	case <-ctx.Done():
 		err = ctx.Err()
 	}
-	p.Stop(Grace)
+	p.Stop(cmp.Or(spec.Grace, Grace))
 	return p.Exit(), err
 }
 
@@ -120,7 +125,7 @@ func launch(spec Spec, ours, stdin, stdout *os.File, attr *syscall.SysProcAttr) 
 	pid, err := syscall.ForkExec(spec.Argv[0], spec.Argv, &syscall.ProcAttr{
 		Dir:   spec.Dir,
 		Env:   withToken(spec.Env, spec.Token),
-		Files: []uintptr{stdin.Fd(), stdout.Fd(), stdout.Fd()},
+		Files: []uintptr{cmp.Or(spec.Stdin, stdin).Fd(), stdout.Fd(), cmp.Or(spec.Stderr, stdout).Fd()},
 		Sys:   attr,
 	})
 	if err != nil {
@@ -165,9 +170,9 @@ func pollable(f *os.File) (*os.File, syscall.RawConn, error) {
 	return file, conn, err
 }
 
+// withToken keeps only the last value of each variable, since programs differ on which one counts.
 func withToken(env []string, token string) []string {
-	env = slices.DeleteFunc(slices.Clone(env), func(entry string) bool { return strings.HasPrefix(entry, tokenPrefix) })
-	return append(env, tokenPrefix+token)
+	return (&exec.Cmd{Env: append(slices.Clip(env), tokenPrefix+token)}).Environ()
 }
 
 // expectUTF8 makes the line discipline erase a whole character, not one byte.

@@ -44,7 +44,7 @@ func Load(home, root string) (*Config, error) {
 			return nil, err
 		}
 	}
-	config.Trust = loadTrust(home, root, config.powersBeyond(&users))
+	config.Trust = LoadTrust(home, root, config.powersBeyond(&users))
 	return config, nil
 }
 

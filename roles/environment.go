@@ -29,7 +29,11 @@ func describesOuterTerminal(name string) bool {
 		"VTE_VERSION", "WT_SESSION", "WT_PROFILE_ID", "INSIDE_EMACS", "NVIM", "VIM_TERMINAL", "VSCODE_INJECTION", "CURSOR_TRACE_ID",
 		"SSH_TTY", "GPG_TTY", "PWD", "OLDPWD",
 	}
-	return slices.Contains(names, name) || slices.ContainsFunc(families, func(family string) bool { return strings.HasPrefix(name, family) })
+	return slices.Contains(names, name) || hasPrefixIn(name, families)
+}
+
+func hasPrefixIn(name string, prefixes []string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
 // Environment builds a role's environment afresh from the user's, less the marks of an outer terminal, agent or session.
@@ -41,7 +45,7 @@ func (r Role) Environment(users []string) []string {
 	}
 	env := slices.DeleteFunc(slices.Clone(users), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return slices.Contains(dropped, name) || describesOuterTerminal(name)
+		return slices.Contains(dropped, name) || describesOuterTerminal(name) || hasPrefixIn(name, r.withheld)
 	})
 	env = append(env, "TERM=xterm-256color", "COLORTERM=truecolor")
 	for _, name := range slices.Sorted(maps.Keys(r.Env)) {

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -55,6 +56,12 @@ type Role struct {
 	Instructions string            `json:"instructions"`
 	Env          map[string]string `json:"-"` // may hold keys
 	Source       string            `json:"source"`
+
+	MaxRestarts int           `json:"max_restarts"` // failures in a row that end a level; 0 for the default
+	Timeout     time.Duration `json:"-"`            // of one headless run; 0 for the default
+	Fallback    []Level       `json:"fallback,omitempty"`
+
+	withheld []string // prefixes of the inherited variables that are another level's
 }
 
 // Backend returns the adapter of the role's CLI.

@@ -8,6 +8,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/BurntSushi/toml"
 
 	"caucus/roles/backend"
 )
@@ -70,21 +73,21 @@ func roleFields(f *tomlFile, role *Role, root string, project bool) map[string]f
 			role.CLI, role.Model, role.Command = backend.Plain, "", argv
 			return nil
 		}),
-		"env": value(f, `a table of text, such as { NAME = "value" }`, func(env map[string]string) error {
-			if env == nil {
-				return errors.New(`env must be a table, such as { NAME = "value" }`)
+		"env":          envField(f, &role.Env),
+		"max_restarts": number(f, &role.MaxRestarts, 1, maxRestartsLimit),
+		"fallback": func(raw toml.Primitive) error {
+			var tables []table
+			if f.meta.PrimitiveDecode(raw, &tables) != nil || len(tables) > MaxLevels {
+				return f.errorAt(raw, fmt.Errorf("fallback is a list of at most %d levels; start each with [[roles.%s.fallback]]", MaxLevels, role.Name))
 			}
-			for name := range env {
-				if name == "" || strings.ContainsAny(name, "= \x00") {
-					return fmt.Errorf("%q cannot be a variable's name", name)
+			role.Fallback = make([]Level, len(tables))
+			for i, t := range tables {
+				if err := f.each(t, levelFields(f, &role.Fallback[i])); err != nil {
+					return err
 				}
 			}
-			merged := map[string]string{}
-			maps.Copy(merged, role.Env)
-			maps.Copy(merged, env)
-			role.Env = merged
 			return nil
-		}),
+		},
 		"system_prompt_template": value(f, wantText, func(path string) error {
 			if root == "" && !filepath.IsAbs(path) {
 				return nil // there is no repository to read it from, and nothing will run
@@ -95,6 +98,44 @@ func roleFields(f *tomlFile, role *Role, root string, project bool) map[string]f
 			}
 			return err
 		}),
+	}
+}
+
+func envField(f *tomlFile, target *map[string]string) field {
+	const want = `a table of text, such as { NAME = "value" }`
+	return value(f, want, func(env map[string]string) error {
+		if env == nil {
+			return errors.New("env must be " + want)
+		}
+		for name := range env {
+			if name == "" || strings.ContainsAny(name, "= \x00") {
+				return fmt.Errorf("%q cannot be a variable's name", name)
+			}
+		}
+		*target = overlay(*target, env)
+		return nil
+	})
+}
+
+func levelFields(f *tomlFile, level *Level) map[string]field {
+	cli := value(f, wantText, func(cli backend.CLI) error {
+		role, err := Role{}.withCLI(cli)
+		level.CLI = role.CLI
+		return err
+	})
+	return map[string]field{
+		"label": into(f, wantText, &level.Label), "agent_cli": cli, "type": cli, "model": into(f, wantText, &level.Model),
+		"env": envField(f, &level.Env), "max_restarts": number(f, &level.MaxRestarts, 1, maxRestartsLimit),
+		"timeout": value(f, "a number of seconds", func(seconds uint32) error {
+			level.Timeout = time.Duration(seconds) * time.Second
+			return nil
+		}),
+		"command": func(raw toml.Primitive) error {
+			if into(f, wantArgv, &level.Command)(raw) == nil && len(level.Command) > 0 {
+				return nil
+			}
+			return value(f, wantArgv, func(line string) (err error) { level.Command, err = SplitCommand(line); return err })(raw)
+		},
 	}
 }
 

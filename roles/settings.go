@@ -51,20 +51,12 @@ func (c *Config) applySettings(path string) error {
 }
 
 func settingsFields(f *tomlFile, s *Settings) map[string]field {
-	number := func(target *int, least, most int) field {
-		return value(f, "a whole number, without quotes", func(n int) error {
-			if *target = n; n < least || n > most {
-				return fmt.Errorf("%d is out of range; use %d to %d", n, least, most)
-			}
-			return nil
-		})
-	}
 	return map[string]field{
-		"scrollback_lines":        number(&s.ScrollbackLines, 0, 1_000_000),
-		"round_fallback_secs":     number(&s.RoundFallbackSecs, 1, MaxFallbackSecs),
-		"capture_turn_limit":      number(&s.CaptureTurnLimit, 1, 10_000),
-		"capture_open_turn_bytes": number(&s.CaptureOpenTurnBytes, 1, 1<<30),
-		"max_panels":              number(&s.MaxPanels, 1, 512),
+		"scrollback_lines":        number(f, &s.ScrollbackLines, 0, 1_000_000),
+		"round_fallback_secs":     number(f, &s.RoundFallbackSecs, 1, MaxFallbackSecs),
+		"capture_turn_limit":      number(f, &s.CaptureTurnLimit, 1, 10_000),
+		"capture_open_turn_bytes": number(f, &s.CaptureOpenTurnBytes, 1, 1<<30),
+		"max_panels":              number(f, &s.MaxPanels, 1, 512),
 		"mouse":                   into(f, "true or false", &s.Mouse),
 		"prefix":                  value(f, wantText, func(text string) (err error) { s.Prefix, err = ParsePrefix(text); return err }),
 		"layout":                  value(f, wantText, func(text string) (err error) { s.Layout, err = layout.ParseMode(text); return err }),

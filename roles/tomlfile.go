@@ -124,6 +124,15 @@ func into[T any](f *tomlFile, want string, target *T) field {
 	return value(f, want, func(v T) error { *target = v; return nil })
 }
 
+func number(f *tomlFile, target *int, least, most int) field {
+	return value(f, "a whole number, without quotes", func(n int) error {
+		if *target = n; n < least || n > most {
+			return fmt.Errorf("%d is out of range; use %d to %d", n, least, most)
+		}
+		return nil
+	})
+}
+
 // section makes a field of a table.
 func (f *tomlFile) section(decode func(table) error) field {
 	return func(raw toml.Primitive) error {

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -34,7 +35,8 @@ type trustRecord struct {
 // Needed reports whether nothing may run until the user has given trust.
 func (t Trust) Needed() bool { return len(t.Powers) > 0 && !t.Given }
 
-func loadTrust(home, root string, powers []string) Trust {
+// LoadTrust returns the trust in the files of the folder root, which have those powers.
+func LoadTrust(home, root string, powers []string) Trust {
 	digest := func(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
 	trust := Trust{
 		Powers: powers,
@@ -82,6 +84,10 @@ func (c *Config) powersBeyond(users *Config) []string {
 		note(role.Command != nil && !slices.Equal(role.Command, base.Command), who+fmt.Sprintf("runs %q", role.Command))
 		note(role.Approver == ApproverMain && base.Approver != ApproverMain, who+"lets the main agent approve its requests")
 		note(!role.Within(base.Access), who+fmt.Sprintf("has tools %q in mode %s and runs %q unasked", role.Tools, role.Mode, role.AutoApprove))
+		for i, level := range role.Fallback {
+			note((level.Command != nil || level.Env != nil) && !reflect.DeepEqual(role.Fallback, base.Fallback),
+				who+fmt.Sprintf("falls back, at level %d, to %q with %q", i+1, level.Command, level.Env))
+		}
 		for _, name := range slices.Sorted(maps.Keys(role.Env)) {
 			before, had := base.Env[name]
 			note(!had || before != role.Env[name], who+fmt.Sprintf("sets %q to %q", name, role.Env[name]))

@@ -74,7 +74,7 @@ func (e *Engine) clearToType(p *panel) bool {
 	r := p.run
 	backlog := len(p.Queue) > 0 && p.Queue[0].Round != ""
 	occupied := p.Turn != nil || r.dialog != nil || r.busy() || p.Limit != ""
-	if !r.ready || p.console.current() == nil || occupied && (p.gated() || backlog) || !e.due(r.notBefore, 0) || !e.due(r.answeredAt, answerRest) {
+	if !r.ready || p.runsPerPrompt() || p.console.current() == nil || occupied && (p.gated() || backlog) || !e.due(r.notBefore, 0) || !e.due(r.answeredAt, answerRest) {
 		r.heldFor, r.heldSince = "", time.Time{}
 		return false
 	}
@@ -260,10 +260,11 @@ func (e *Engine) resumeDelivery(p *panel) bool {
 
 // confirmDelivery records that the prompt in flight, if Enter has been sent for it, has been taken.
 func (e *Engine) confirmDelivery(p *panel) {
-	r, d := p.run, p.run.delivery
-	if d == nil || d.enters == 0 {
+	r := p.run
+	if r == nil || r.delivery == nil || r.delivery.enters == 0 {
 		return
 	}
+	d := r.delivery
 	r.delivery, r.staged = nil, ""
 	e.releaseKeys(p)
 	if d.prompt.push == nil {
@@ -282,7 +283,6 @@ func (e *Engine) confirmDelivery(p *panel) {
 	e.beginTurn(p, d.prompt)
 	p.Turn.typed = d.expected
 	if push := d.prompt.push; push != nil {
-		p.Turn.Prompt = "" // nobody waits for its answer
 		for _, result := range push.Results {
 			p.Turn.Carried = append(p.Turn.Carried, result.Path)
 		}

@@ -34,6 +34,8 @@ type Options struct {
 	Env    []string // the user's
 	Binary string   // this program, for hooks and the MCP server
 	Socket string   // where this session listens
+	// Failover, if set, is the policy for turns that fail.
+	Failover Failover
 }
 
 // Engine runs one session.
@@ -130,13 +132,17 @@ func (e *Engine) advance() {
 			e.advanceDialog(p)
 			e.advanceTurn(p)
 		}
-		e.captureTurn(p)
+		if e.captureTurn(p); p.Limit != "" && !p.LimitResets.IsZero() {
+			e.advanceLimit(p)
+		}
 	}
 	e.advanceRounds()
 	e.serveWaiters()
 	for _, p := range e.rec.Panels {
 		if p.run != nil {
 			e.advanceDelivery(p)
+		} else if p.runsPerPrompt() && !p.starting && p.Exit == "" && e.hasPrompt(p) {
+			e.start(p)
 		}
 		e.noteState(p)
 	}
@@ -165,7 +171,7 @@ func (e *Engine) flush() error {
 	e.mu.Lock()
 	files, effects := e.files, e.effects
 	var data []byte
-	if e.dirty {
+	if e.dirty && e.mainPanel() != nil {
 		data = e.rec.encode()
 	}
 	e.files, e.effects, e.dirty = nil, nil, false
@@ -179,7 +185,7 @@ func (e *Engine) flush() error {
 		slog.Error("save failed", "error", err)
 		e.apply(func() {
 			e.files, e.dirty = append(unsaved, e.files...), true
-			e.raise(e.mainPanel(), ItemFailure, errCannotSave.Error())
+			e.raise(e.rec.Panels[0], ItemFailure, errCannotSave.Error())
 		})
 	}
 	return err

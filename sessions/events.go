@@ -23,6 +23,7 @@ const (
 	EventUsage       EventType = "usage"
 	EventRoundOpened EventType = "round_opened"
 	EventRoundClosed EventType = "round_closed"
+	EventFallback    EventType = "fallback"
 	EventMerge       EventType = "merge"
 	EventStopped     EventType = "session_stopped"
 )
@@ -36,6 +37,7 @@ type Event struct {
 	State    State                 `json:"state,omitempty"`
 	Evidence Evidence              `json:"evidence,omitempty"`
 	Detail   string                `json:"detail,omitempty"`
+	Level    *int                  `json:"level,omitempty"`
 	Receipt  *Receipt              `json:"receipt,omitempty"`
 	Result   *Result               `json:"result,omitempty"`
 	ResultID ResultID              `json:"result_id,omitempty"`

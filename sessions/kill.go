@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"caucus/pty"
+	"caucus/roles/backend"
 	"caucus/worktree"
 )
 
@@ -53,24 +54,38 @@ func (e *Engine) halt(p *panel, reason string) {
 
 // fail is halt for a reason that the human should hear of.
 func (e *Engine) fail(p *panel, reason string) {
-	if !p.closed && p.Exit == "" {
+	if !p.closed && p.Exit == "" && p.desk == nil {
 		e.halt(p, reason)
 		e.raise(p, ItemFailure, reason)
 	}
 }
 
+// crash is fail for a process that ended badly, which another may make good.
+func (e *Engine) crash(p *panel, reason string) {
+	// One that ended while idle was most likely told to.
+	owed := p.Turn != nil || len(p.Queue) > 0
+	if e.confirmDelivery(p); !owed || !e.failOver(p, backend.Failure{Class: backend.FailureOther, Message: reason}) {
+		e.fail(p, reason)
+	}
+}
+
 // Restart replaces a panel's process. It keeps its id, worktree, queue and, unless fresh, conversation.
+// A panel that has fallen back returns to its first level, with a new conversation.
 func (e *Engine) Restart(ctx context.Context, name PanelID, fresh bool) (PanelInfo, error) {
 	var target *panel
 	err := e.onPanel(name, func(p *panel) error {
-		if p.role.Name == "" {
+		if p.desk != nil {
+			return errDesk(p)
+		} else if p.role.Name == "" {
 			return errors.New(p.Exit)
 		}
 		target = p
 		e.disconnect(p, ending{status: StatusInterrupted, text: "The panel was restarted during this turn.", quiet: true})
-		if fresh {
+		if fresh || p.Level > 0 {
 			e.forgetConversation(p)
 		}
+		p.Failures, p.Exhausted = 0, false
+		p.setLevel(0)
 		e.dismiss(func(n *inboxNote) bool { return n.Panel == p.ID })
 		e.start(p)
 		return nil
@@ -94,7 +109,11 @@ func (e *Engine) Kill(ctx context.Context, name PanelID) (Killed, error) {
 		if p.Main {
 			return errors.New("the main panel cannot be killed; restart it, or stop the session")
 		}
-		outcome = e.retire(p)
+		if p.desk != nil {
+			p.desk.close()
+		} else {
+			outcome = e.retire(p)
+		}
 		return nil
 	})
 	if outcome == nil {

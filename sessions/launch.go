@@ -25,7 +25,8 @@ func (e *Engine) start(p *panel) {
 		return
 	}
 	ctx, cancel := context.WithCancel(e.ctx)
-	started, previous := make(chan struct{}), p.started
+	started, previous, pause := make(chan struct{}), p.started, p.pause
+	p.pause = 0
 	p.starting, p.Exit, p.Unresumed, p.cancelStart, p.started, e.dirty = true, "", false, cancel, started, true
 	e.background(p, func() {
 		defer close(started)
@@ -35,6 +36,11 @@ func (e *Engine) start(p *panel) {
 		}
 		p.console.stopProcess()
 		p.console.connect(nil, nil)
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return
+		}
 		err := e.prepare(ctx, p)
 		if err == nil {
 			err = e.launch(ctx, p)
@@ -43,8 +49,12 @@ func (e *Engine) start(p *panel) {
 			if ctx.Err() != nil {
 				return // whoever cancelled has taken over
 			}
-			if p.starting = false; err != nil {
+			if p.starting, p.pauseReason = false, ""; err != nil {
 				p.Unresumed = true
+				// A level that is not installed is as hopeless as one that is not logged in.
+				if p.Level > 0 && e.failOver(p, backend.Failure{Class: backend.FailureAuth, Message: err.Error()}) {
+					return
+				}
 				if e.fail(p, err.Error()); p.tentative && !p.Created {
 					e.removePanel(p) // the caller of Spawn gets the error instead
 				}
@@ -78,6 +88,9 @@ func (e *Engine) prepare(ctx context.Context, p *panel) error {
 	setup := e.Config.Worktree.Setup
 	prepared := at.Prepared || at.Guest || len(setup) == 0
 	e.react(func() { p.Tree, p.Notes, p.Created, p.Prepared, e.dirty = &tree, at.Notes, true, prepared, true })
+	if len(at.Queue) > 0 && at.pauseReason != "" && !at.Guest {
+		e.prepareHandover(ctx, p, tree)
+	}
 	if prepared {
 		return nil
 	}
@@ -159,7 +172,7 @@ func (e *Engine) versionOf(role roles.Role) backend.Version {
 func (e *Engine) describeLaunch(p *panel, token string) backend.Launch {
 	place := roles.Placement{Main: p.Main, Dir: e.Repo.Root, Guest: p.Guest}
 	launch := backend.Launch{
-		Access: p.role.Access, Model: p.role.Model, Conversation: p.Conversation,
+		Access: p.role.Access, Model: p.role.Model, Conversation: p.Conversation, Impatient: p.Level+1 < p.base.Levels(),
 		StateDir: filepath.Join(e.store.Dir, panelsDir, string(p.ID)),
 		ReadDirs: []string{filepath.Join(e.store.Dir, promptsDir), filepath.Join(e.store.Dir, resultsDir)},
 		// The hook names its panel itself, so it works from a process that has lost the panel's environment.
@@ -185,11 +198,14 @@ func (e *Engine) describeLaunch(p *panel, token string) backend.Launch {
 
 func (e *Engine) launch(ctx context.Context, p *panel) error {
 	var role roles.Role
-	token := newID()
+	perPrompt, prompted, token := false, false, newID()
 	launch, _ := locked(e, func() (backend.Launch, error) {
-		role = p.role
+		role, perPrompt, prompted = p.role, p.runsPerPrompt(), e.hasPrompt(p)
 		return e.describeLaunch(p, token), nil
 	})
+	if perPrompt && !prompted {
+		return nil
+	}
 	program, err := role.Program(launch.Env, e.Repo.Root)
 	if err != nil {
 		return err
@@ -217,9 +233,14 @@ func (e *Engine) launch(ctx context.Context, p *panel) error {
 		r.cancel()
 		return ctx.Err()
 	}
-	process, err := e.startProcess(p, pty.Spec{
-		Argv: append([]string{program}, command.Args...), Env: append(launch.Env, command.Env...), Dir: launch.Dir, Token: token,
-	})
+	spec := pty.Spec{Argv: append([]string{program}, command.Args...), Env: append(launch.Env, command.Env...), Dir: launch.Dir, Token: token}
+	if perPrompt {
+		if spec.Stdin, err = e.promptInput(p); err != nil {
+			return err
+		}
+		defer spec.Stdin.Close()
+	}
+	process, err := e.startProcess(p, spec)
 	if err != nil {
 		return err
 	}
@@ -250,12 +271,16 @@ func (e *Engine) awaitExit(p *panel, r *run, process *pty.Process) {
 		if p.run != r || e.stopping() {
 			return
 		}
-		e.inferEnd(p, true)
+		if e.inferEnd(p, true); p.run != r {
+			return
+		}
 		exit := process.Exit()
 		reason := fmt.Sprintf("%s ended: %s", cmp.Or(r.backend.Profile().Program, "the program"), exit)
 		switch {
 		case p.Shell:
 			e.retire(p)
+		case exit == (pty.Exit{}) && p.runsPerPrompt():
+			e.disconnect(p, ending{status: StatusDone})
 		case exit == (pty.Exit{}) && r.ready && p.isProgram() && p.Turn != nil && p.Turn.unconfirmed:
 			e.endTurn(p, ending{status: StatusDone, inferred: true}) // a program that reads its input, answers and exits
 			fallthrough
@@ -263,7 +288,7 @@ func (e *Engine) awaitExit(p *panel, r *run, process *pty.Process) {
 			e.halt(p, reason)
 		default:
 			p.Unresumed = !r.ready
-			e.fail(p, reason+"; it last showed:\n"+e.lastLines(p))
+			e.crash(p, reason+"; it last showed:\n"+e.lastLines(p))
 		}
 	})
 	process.Stop(pty.Grace) // whatever it left running

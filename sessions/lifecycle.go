@@ -16,6 +16,9 @@ import (
 	"caucus/term"
 )
 
+// The terminal that panels are sized for until one attaches.
+const detachedCols, detachedRows = 200, 50
+
 // Start describes a new session.
 type Start struct {
 	Topic   string        `json:"topic"`
@@ -58,7 +61,6 @@ func New(options Options, store *Store, start Start) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	const detachedCols, detachedRows = 200, 50
 	settings := options.Config.Settings
 	e := newEngine(options, store, &record{
 		Version: recordVersion, ID: store.ID, Topic: start.Topic, RepoPath: options.Repo.Root, CreatedAt: time.Now().UTC(),
@@ -136,7 +138,9 @@ func (e *Engine) revive(p *panel) {
 		}
 		e.endTurn(p, ending{status: StatusInterrupted, text: cause})
 	}
-	p.Limit = ""
+	if p.LimitResets.IsZero() {
+		p.Limit = ""
+	}
 	if p.Main || p.Unresumed {
 		p.Exit = ""
 	}
@@ -150,15 +154,20 @@ func (e *Engine) revive(p *panel) {
 // so commands and variables come from the configuration, and access is never wider than that allows.
 func (e *Engine) resolveRole(p *panel) error {
 	if p.Shell {
-		p.role = shellRole(e.Env)
+		p.base = shellRole(e.Env)
+		p.setLevel(0)
 		return nil
 	}
-	role, err := e.Config.Resolve(p.Role, roles.Override{CLI: p.CLI, Model: p.Model, Instructions: p.Instructions})
+	role, err := e.Config.Resolve(p.Role, roles.Override{CLI: p.FirstCLI, Model: p.FirstModel, Instructions: p.Instructions})
 	if err != nil {
-		return fmt.Errorf("role %q can no longer be started as %s: restore its entry in %s and resume again", p.Role, p.CLI, roles.RolesFile)
+		return fmt.Errorf("role %q can no longer be started as %s: restore its entry in %s and resume again", p.Role, p.FirstCLI, roles.RolesFile)
 	}
-	role.Model, role.Access = p.Model, p.Access.Narrow(role.Access)
-	p.role = role
+	role.Model, role.Access = p.FirstModel, p.Access.Narrow(role.Access)
+	before := p.CLI
+	p.base = role
+	if p.setLevel(min(max(p.Level, 0), role.Levels()-1)); p.CLI != before {
+		p.Conversation = "" // the chain has been edited
+	}
 	return nil
 }
 

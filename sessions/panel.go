@@ -27,6 +27,12 @@ type panel struct {
 	Instructions string         `json:"inline_prompt,omitempty"`
 	Access       backend.Access `json:"access"`
 	Level        int            `json:"level"`
+	// FirstCLI and FirstModel are those of level 0.
+	FirstCLI   backend.CLI `json:"primary_cli"`
+	FirstModel string      `json:"primary_model,omitempty"`
+	Failures   int         `json:"failures,omitempty"` // in a row, at Level
+	Exhausted  bool        `json:"exhausted,omitempty"`
+	Recent     []exchange  `json:"recent_turns,omitempty"`
 
 	Tree     *worktree.Tree `json:"worktree,omitempty"`
 	Guest    bool           `json:"worktree_guest,omitempty"` // Tree is another panel's
@@ -41,6 +47,7 @@ type panel struct {
 	Exit         string        `json:"exit,omitempty"`            // why it no longer runs
 	Unresumed    bool          `json:"failed_to_start,omitempty"` // so the next resume tries again
 	Limit        string        `json:"limit,omitempty"`           // the provider's message, while limited
+	LimitResets  time.Time     `json:"limit_resets,omitzero"`
 	Usage        backend.Usage `json:"usage,omitzero"`
 
 	Queue       []*prompt `json:"queue,omitempty"`
@@ -51,7 +58,11 @@ type panel struct {
 	// Owes is set while the last task that a tool gave it has not ended in done.
 	Owes bool `json:"unfinished_task,omitempty"`
 
-	role        roles.Role
+	base        roles.Role    // with its levels
+	role        roles.Role    // at Level
+	desk        *Desk         // set when a policy runs the panel
+	pause       time.Duration // before the next start
+	pauseReason string
 	console     *Console
 	run         *run // nil while no agent runs
 	starting    bool // a start is under way, up to the agent's launch
@@ -79,12 +90,16 @@ const startPatience = 45 * time.Second
 func (e *Engine) statusOf(p *panel) status {
 	r := p.run
 	switch {
+	case p.desk != nil:
+		return status{p.desk.state.State, EvidenceProcess, p.desk.state.Detail}
 	case p.Exit != "":
 		return status{StateExited, EvidenceProcess, p.Exit}
 	case r == nil && p.Created && !p.Prepared:
 		return status{StateSpawning, EvidenceProcess, "setting up its worktree"}
+	case r == nil && p.runsPerPrompt() && !p.starting:
+		return status{StateIdle, EvidenceProcess, "it runs its command for each prompt"}
 	case r == nil:
-		return status{StateSpawning, EvidenceProcess, ""}
+		return status{StateSpawning, EvidenceProcess, p.pauseReason}
 	case r.dialog != nil:
 		return r.dialog.status()
 	case p.Limit != "":
@@ -127,6 +142,11 @@ func (p *panel) info() PanelInfo {
 	}
 	if p.Turn != nil {
 		info.Task = p.Turn.Task
+	} else if p.desk != nil {
+		info.Task = p.desk.state.Task
+	}
+	if info.Exhausted = p.Exhausted; p.Limit != "" {
+		info.LimitResets = p.LimitResets
 	}
 	if p.Tree != nil {
 		info.WorktreePath, info.Branch = p.Tree.Path, p.Tree.Branch
@@ -152,8 +172,12 @@ func (p *panel) ownTree() (worktree.Tree, error) {
 	return *p.Tree, nil
 }
 
+// mainPanel is nil in a policy's session.
 func (e *Engine) mainPanel() *panel {
-	return e.rec.Panels[slices.IndexFunc(e.rec.Panels, func(p *panel) bool { return p.Main })]
+	if i := slices.IndexFunc(e.rec.Panels, func(p *panel) bool { return p.Main }); i >= 0 {
+		return e.rec.Panels[i]
+	}
+	return nil
 }
 
 func (e *Engine) byID(id PanelID) *panel {

@@ -51,6 +51,9 @@ type prompt struct {
 	Round RoundID  `json:"round,omitempty"`
 	// Typed is stored before the first byte is typed, so that a crash cannot make it go twice.
 	Typed bool `json:"typed,omitempty"`
+	// Handover is why an earlier attempt at it ended.
+	Handover string `json:"handover,omitempty"`
+	Unasked  bool   `json:"unasked,omitempty"` // no tool sent it, so its result names no prompt
 
 	unsaved bool
 	status  ReceiptStatus
@@ -102,7 +105,7 @@ func (e *Engine) Send(name PanelID, text string) (Receipt, error) {
 			e.withdraw(func(queued *prompt) bool { return queued == pr })
 			return
 		}
-		target.Limit = "" // a new prompt is the sender's decision to try again
+		target.Limit, target.LimitResets = "", time.Time{} // a new prompt is the sender's decision to try again
 		e.admit(target, pr)
 	})
 	if err != nil {
@@ -121,7 +124,9 @@ func (e *Engine) Comment(id PanelID, text string) error {
 }
 
 func (p *panel) acceptsPrompts(count int) error {
-	if p.Shell {
+	if p.desk != nil {
+		return errDesk(p)
+	} else if p.Shell {
 		return fmt.Errorf("%s is the user's own shell, which tools can read but not type into; spawn a role with a command instead", p)
 	} else if len(p.Queue)+count > maxQueue {
 		return fmt.Errorf("%s would have more than %d prompts waiting; send the rest later", p, maxQueue)
@@ -174,7 +179,7 @@ func (p *panel) receipt(pr *prompt) Receipt {
 
 func (e *Engine) setReceipt(p *panel, pr *prompt, status ReceiptStatus, reason string) {
 	pr.status, pr.reason = status, reason
-	if pr.push == nil {
+	if pr.push == nil && !pr.Unasked && pr.Handover == "" {
 		e.emit(Event{Type: EventReceipt, Panel: p.ID, Role: p.Role, Receipt: &Receipt{pr.ID, p.ID, status, reason}})
 	}
 }
@@ -209,16 +214,29 @@ type wording struct {
 	local backend.LocalCommand // set when it is no task
 }
 
-// word decides what to type: the prompt, the CLI's spelling of a local command, or a line that points to the prompt's file.
-func (e *Engine) word(p *panel, pr *prompt) (wording, error) {
-	text, path := pr.Text, e.promptPath(pr.ID)
-	if info, err := os.Stat(path); text == "" && (err != nil || info.Size() <= maxPaste || p.isProgram()) {
-		data, err := os.ReadFile(path)
+// fullText returns all that the agent is to be told for a prompt.
+func (e *Engine) fullText(p *panel, pr *prompt) (string, error) {
+	text := pr.Text
+	if text == "" {
+		data, err := os.ReadFile(e.promptPath(pr.ID))
 		if err != nil {
-			return wording{}, err
+			return "", err
 		}
 		text = string(data)
 	}
+	if pr.Handover != "" {
+		text += p.handoverText(pr.Handover)
+	}
+	return text, nil
+}
+
+// word decides what to type: the prompt, the CLI's spelling of a local command, or a line that points to the prompt's file.
+func (e *Engine) word(p *panel, pr *prompt) (wording, error) {
+	whole, err := e.fullText(p, pr)
+	if err != nil {
+		return wording{}, err
+	}
+	text, path := whole, e.promptPath(pr.ID)
 	trimmed := strings.TrimSpace(text)
 	command, rest, _ := strings.Cut(trimmed, " ")
 	if own, ok := p.run.backend.Profile().Commands[backend.LocalCommand(command)]; ok && !strings.Contains(trimmed, "\n") &&
@@ -228,8 +246,11 @@ func (e *Engine) word(p *panel, pr *prompt) (wording, error) {
 	if text = strings.TrimRight(text, "\r\n"); p.isProgram() && programTakes(p, text) || !p.isProgram() && composerTakes(text) {
 		return wording{text: text}, nil
 	}
-	if pr.Text != "" {
-		e.files, e.dirty = append(e.files, pendingFile{path: path, text: pr.Text}), true
+	if pr.Handover != "" {
+		path = e.promptPath(pr.ID + "-handover")
+	}
+	if pr.Text != "" || pr.Handover != "" {
+		e.files, e.dirty = append(e.files, pendingFile{path: path, text: whole}), true
 	}
 	return wording{text: "Your next message is in a file. Read all of it and act on it as if it had been typed here: " + path}, nil
 }

@@ -47,10 +47,12 @@ type killed struct {
 }
 
 func (r *record) encode() []byte {
-	for i, p := range r.Panels {
+	stored := *r
+	stored.Panels = r.recorded()
+	for i, p := range stored.Panels {
 		p.Order = i
 	}
-	data, err := json.MarshalIndent(r, "", " ")
+	data, err := json.MarshalIndent(stored, "", " ")
 	if err != nil {
 		panic(err) // the record holds nothing that JSON cannot
 	}

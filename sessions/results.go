@@ -120,7 +120,10 @@ func (e *Engine) notify(p *panel, notice Notice) {
 
 // ready returns what can be delivered about the panels, or with none named, about all but main.
 func (e *Engine) ready(panels []PanelID) (results []*Result, notices []*Notice) {
-	main := e.mainPanel().ID
+	var main PanelID
+	if p := e.mainPanel(); p != nil {
+		main = p.ID
+	}
 	behind := map[PanelID]bool{} // a panel's results keep their order
 	for _, result := range e.rec.Results {
 		behind[result.Panel] = behind[result.Panel] || result.gathering
@@ -312,5 +315,5 @@ func (e *Engine) newPush() *prompt {
 	if batch.More {
 		text.WriteString("\n\nMore is ready: call wait_results, or end your turn.")
 	}
-	return &prompt{ID: PromptID(newID()), Task: "news from the team", Text: plainText(text.String()), push: batch}
+	return &prompt{ID: PromptID(newID()), Task: "news from the team", Text: plainText(text.String()), Unasked: true, push: batch}
 }

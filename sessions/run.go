@@ -135,7 +135,9 @@ func (e *Engine) onReport(p *panel, now report) {
 		return
 	}
 	if now.Activity == backend.ActivityWorking && p.isProgram() {
-		e.inferEnd(p, true) // the turn before, which it may have left a moment ago
+		if e.inferEnd(p, true); p.run != r { // the turn before, which it may have left a moment ago
+			return
+		}
 	}
 	r.status = now
 	if !r.hooked {

@@ -74,6 +74,8 @@ type PanelInfo struct {
 	CLI          backend.CLI   `json:"agent_cli"`
 	Model        string        `json:"model"`
 	Level        int           `json:"level"`
+	Exhausted    bool          `json:"exhausted,omitempty"` // its last level has failed too
+	LimitResets  time.Time     `json:"limit_resets,omitzero"`
 	Cols         int           `json:"cols"`
 	Rows         int           `json:"rows"`
 	Turns        int           `json:"turns"`

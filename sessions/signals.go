@@ -16,6 +16,7 @@ import (
 // inherited the panel's environment, such as an agent inside the agent, and counts only for a plain program.
 func (e *Engine) Signal(ctx context.Context, id PanelID, token string, payload []byte) ([]byte, error) {
 	var p *panel
+	program := false
 	r, err := locked(e, func() (*run, error) {
 		if p = e.byID(id); p == nil {
 			return nil, errors.New("the signal names no panel of this session; run `caucus signal post` inside a panel")
@@ -23,6 +24,7 @@ func (e *Engine) Signal(ctx context.Context, id PanelID, token string, payload [
 		if p.run == nil || token != p.run.token && (token != "" || !p.isProgram()) {
 			return nil, nil
 		}
+		program = p.isProgram()
 		return p.run, nil
 	})
 	if r == nil {
@@ -32,7 +34,7 @@ func (e *Engine) Signal(ctx context.Context, id PanelID, token string, payload [
 	if err != nil {
 		return nil, err
 	}
-	if p.isProgram() && signal.Kind == backend.SignalStop && signal.Text == "" {
+	if program && signal.Kind == backend.SignalStop && signal.Text == "" {
 		const inFlight = 15 * time.Millisecond // its result is what it printed, which travels apart from the signal
 		time.Sleep(inFlight)
 	}
@@ -74,6 +76,7 @@ func (e *Engine) onSignal(p *panel, signal backend.Signal) (reply chan []byte) {
 		r.ready, r.background = true, false
 		if e.confirmDelivery(p); p.Turn == nil {
 			e.beginTurn(p, nil)
+			p.Turn.Task, p.Turn.Text = headline(signal.Text), signal.Text
 		}
 		p.Turn.paused, p.Turn.unconfirmed = time.Time{}, false
 		e.rememberConversation(p, signal.Conversation)

@@ -49,7 +49,9 @@ func (e *Engine) SpawnShell(ctx context.Context) (PanelInfo, error) {
 }
 
 func (e *Engine) spawn(ctx context.Context, p *panel, role roles.Role, request SpawnRequest) (PanelInfo, error) {
-	if _, err := role.Program(role.Environment(e.Env), e.Repo.Root); err != nil {
+	if e.Repo == nil {
+		return PanelInfo{}, errors.New("this session only shows a policy's agents; start a team with `caucus`")
+	} else if _, err := role.Program(role.Environment(e.Env), e.Repo.Root); err != nil {
 		return PanelInfo{}, err
 	}
 	added := false
@@ -97,7 +99,7 @@ func (e *Engine) awaitSpawn(ctx context.Context, p *panel) (PanelInfo, error) {
 	if err := e.await(ctx, func() bool { return !p.starting || p.Created && !p.Prepared }); err != nil {
 		return PanelInfo{}, err
 	}
-	if p.isProgram() {
+	if program, _ := locked(e, func() (bool, error) { return p.isProgram(), nil }); program {
 		// A program takes input at once. A moment lets one that reports its state say so first.
 		const firstOutput = 100 * time.Millisecond
 		printed, cancel := context.WithTimeout(ctx, firstOutput)
@@ -144,7 +146,8 @@ func (e *Engine) joinWorktree(p *panel, role roles.Role, host PanelID) error {
 }
 
 func (e *Engine) addPanel(p *panel, role roles.Role, ownWorktree bool) {
-	p.ID, p.role, p.Role, p.CLI, p.Model, p.Access = PanelID(newID()), role, role.Name, role.CLI, role.Model, role.Access
+	p.ID, p.base, p.Role, p.FirstCLI, p.FirstModel, p.Access = PanelID(newID()), role, role.Name, role.CLI, role.Model, role.Access
+	p.setLevel(0)
 	p.console = e.newConsole()
 	if ownWorktree {
 		p.Tree = new(e.Repo.Plan(e.rec.ID.Short(), fmt.Sprintf("%s-%d", role.Name, e.rec.Spawned)))

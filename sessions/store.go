@@ -57,15 +57,12 @@ func (s *Store) recordPath() string { return filepath.Join(s.Dir, "session.json"
 
 // Create makes the folder, private and invisible to git.
 func (s *Store) Create() error {
-	if err := os.MkdirAll(filepath.Dir(filepath.Dir(s.Dir)), 0o755); err != nil { // it also holds files that users commit
-		return err
-	}
 	for _, dir := range []string{promptsDir, resultsDir, panelsDir} {
 		if err := os.MkdirAll(filepath.Join(s.Dir, dir), 0o700); err != nil {
 			return err
 		}
 	}
-	ignore := filepath.Join(filepath.Dir(s.Dir), ".gitignore")
+	ignore := filepath.Join(s.Dir, ".gitignore")
 	if info, err := os.Stat(ignore); err == nil && info.Size() > 0 {
 		return nil
 	}
@@ -80,7 +77,7 @@ func (s *Store) Claim() error {
 	s.lock = flock.New(filepath.Join(s.Dir, "lock"))
 	owned, err := s.lock.TryLock()
 	if err == nil && !owned {
-		err = fmt.Errorf("%w; join it with `caucus attach %s`", ErrLive, s.ID)
+		err = fmt.Errorf("%w; join it with `caucus attach`", ErrLive)
 	}
 	return err
 }

@@ -14,8 +14,11 @@ type turn struct {
 	Prompt  PromptID  `json:"prompt_id,omitempty"`
 	Task    string    `json:"task,omitempty"`
 	Started time.Time `json:"started"`
-	Human   bool      `json:"by_human,omitempty"`
-	Carried []string  `json:"carried_results,omitempty"` // the files of the results that began a turn of main's
+	// Text is the prompt, unless it is in the file of TextID. Another level may need it.
+	Text    string   `json:"-"`
+	TextID  PromptID `json:"-"`
+	Human   bool     `json:"by_human,omitempty"`
+	Carried []string `json:"carried_results,omitempty"` // the files of the results that began a turn of main's
 
 	typed       string
 	sawWorking  bool
@@ -46,7 +49,9 @@ type capture struct {
 func (e *Engine) beginTurn(p *panel, from *prompt) {
 	t := &turn{Started: e.now}
 	if from != nil {
-		t.Prompt, t.Task = from.ID, from.Task
+		if t.TextID, t.Task, t.Text = from.ID, from.Task, from.Text; !from.Unasked {
+			t.Prompt = from.ID
+		}
 	}
 	if r := p.run; r != nil {
 		keys := p.console.typing().keys
@@ -60,7 +65,7 @@ func (e *Engine) beginTurn(p *panel, from *prompt) {
 	if p.Turn != nil && p.Turn.Prompt != "" {
 		t.Prompt = "" // two prompts are in, and we cannot tell which the next result answers
 	}
-	p.Turn, p.Limit, e.dirty = t, "", true
+	p.Turn, p.Limit, p.LimitResets, e.dirty = t, "", time.Time{}, true
 	p.Owes = p.Owes || !t.Human
 	e.dismissLimits(p)
 }
@@ -117,16 +122,17 @@ func (e *Engine) captureTurn(p *panel) {
 // ending is how a turn ended.
 type ending struct {
 	status   Status
-	text     string // empty to use what the turn printed
-	inferred bool   // no hook said so
-	quiet    bool   // main caused it, so it need not be woken
+	text     string               // empty to use what the turn printed
+	inferred bool                 // no hook said so
+	quiet    bool                 // main caused it, so it need not be woken
+	class    backend.FailureClass // set when another try might succeed
 }
 
 func failed(failure backend.Failure) ending {
 	if failure.Class == backend.FailureLimit {
-		return ending{status: StatusLimited, text: failure.Message}
+		return ending{status: StatusLimited, text: failure.Message, class: failure.Class}
 	}
-	return ending{status: StatusFailed, text: failure.Message}
+	return ending{status: StatusFailed, text: failure.Message, class: failure.Class}
 }
 
 // endTurn closes the open turn with its result.
@@ -134,6 +140,14 @@ func (e *Engine) endTurn(p *panel, end ending) {
 	t := p.Turn
 	if end.text == "" {
 		end.text = e.shownThisTurn(p)
+	}
+	if end.class != "" && e.failOver(p, backend.Failure{Class: end.class, Message: end.text}) {
+		return
+	} else if end.class != "" && p.Exhausted {
+		end.text += "\n\n[Its fallback chain is exhausted.]"
+	} else if end.status == StatusDone {
+		p.Failures, p.Exhausted = 0, false
+		p.remember(t.Task, end.text)
 	}
 	result := e.newResult(p, end)
 	result.Prompt, result.Task = t.Prompt, t.Task
@@ -158,6 +172,7 @@ func (e *Engine) endTurn(p *panel, end ending) {
 	switch end.status {
 	case StatusLimited:
 		p.Limit = cmp.Or(headline(end.text), "the provider's limit was reached")
+		p.LimitResets, _ = backend.ResetTime(prefix(end.text, resultSummary), e.now)
 		e.raise(p, ItemLimit, p.Limit)
 	case StatusFailed:
 		e.raise(p, ItemFailure, result.Text)

@@ -38,7 +38,7 @@ func (e *Engine) publish() {
 		}
 	})
 	slices.SortStableFunc(scene.Inbox, func(a, b InboxItem) int { return a.Since.Compare(b.Since) })
-	if r := e.mainPanel().run; r != nil && r.heldFor == heldByDraft {
+	if main := e.mainPanel(); main != nil && main.run != nil && main.run.heldFor == heldByDraft {
 		results, _ := e.ready(nil)
 		scene.HeldResults = len(results)
 	}

@@ -29,10 +29,8 @@ func (e *Engine) gatherFacts(p *panel, tree worktree.Tree, result *Result) {
 	var peers []worktree.Peer
 	e.react(func() {
 		if result.gathering = false; err == nil {
-			listed := facts
-			listed.Commits, listed.Files = facts.Commits[:min(len(facts.Commits), maxFactsListed)], facts.Files[:min(len(facts.Files), maxFactsListed)]
 			p.facts, e.dirty = facts, true
-			result.Git = &GitFacts{Facts: listed, Branch: tree.Branch, CommitCount: len(facts.Commits), FileCount: len(facts.Files)}
+			result.Git = p.gitFacts()
 		}
 		e.emitResult(result)
 		for _, other := range e.rec.Panels {
@@ -63,6 +61,22 @@ type GitFacts struct {
 	Branch      string `json:"branch"`
 	CommitCount int    `json:"commit_count"`
 	FileCount   int    `json:"file_count"`
+}
+
+func (p *panel) gitFacts() *GitFacts {
+	g := &GitFacts{Facts: p.facts, Branch: p.Tree.Branch, CommitCount: len(p.facts.Commits), FileCount: len(p.facts.Files)}
+	g.Commits, g.Files = g.Commits[:min(g.CommitCount, maxFactsListed)], g.Files[:min(g.FileCount, maxFactsListed)]
+	return g
+}
+
+// prepareHandover saves what one process has left in a worktree, and looks at it for the next.
+func (e *Engine) prepareHandover(ctx context.Context, p *panel, tree worktree.Tree) {
+	if _, err := e.Repo.Snapshot(ctx, tree); err != nil {
+		slog.Error("snapshot failed; the worktree stays", "worktree", tree.Path, "error", err)
+	}
+	if facts, err := e.Repo.Facts(ctx, tree); err == nil {
+		e.react(func() { p.facts = facts })
+	}
 }
 
 func (g *GitFacts) String() string {

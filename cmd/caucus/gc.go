@@ -127,10 +127,7 @@ func (c *collector) clearCrash(row sessionRow) error {
 	if _, missing := os.Stat(socket); err != nil || missing != nil {
 		return err
 	}
-	return c.removal("socket", socket, "its session has ended", func() error {
-		agentLinkBeside(socket).remove()
-		return os.Remove(socket)
-	})
+	return c.removal("socket", socket, "its session has ended", func() error { return mcpserver.RemoveSocket(socket) })
 }
 
 func (c *collector) clearRecord(row sessionRow, leftovers []worktree.Leftover) error {

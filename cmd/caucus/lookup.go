@@ -36,11 +36,16 @@ func liveSession(text string) (sessions.ID, error) {
 		}
 		return id, err
 	}
+	var live []sessions.ID
 	repo, err := openRepo()
-	if err != nil {
-		return "", err
+	if err == nil {
+		live, err = liveIn(repo)
 	}
-	live, err := liveIn(repo)
+	if len(live) == 0 {
+		if live = livePoliciesHere(); len(live) > 0 {
+			err = nil
+		}
+	}
 	switch {
 	case err != nil:
 		return "", err

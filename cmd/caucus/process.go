@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -18,6 +19,7 @@ import (
 	"caucus/mcpserver"
 	"caucus/roles"
 	"caucus/sessions"
+	"caucus/sessions/policy/fallback"
 	"caucus/tui"
 )
 
@@ -33,15 +35,21 @@ type boot struct {
 	Demo        bool           `json:"demo"`
 	FirstPrompt string         `json:"first_prompt"` // for main
 	Prefix      roles.Prefix   `json:"prefix"`       // for the terminals that ask for none
+	Policy      *policySession `json:"policy"`       // in place of a team
 }
 
-func (b boot) store() *sessions.Store { return sessions.StoreIn(sessions.Folder(b.Home), b.ID) }
+func (b boot) store() *sessions.Store {
+	if b.Policy != nil {
+		return &sessions.Store{ID: b.ID, Dir: b.Policy.Dir}
+	}
+	return sessions.StoreIn(sessions.Folder(b.Home), b.ID)
+}
 
 // launch starts the session process, apart from this terminal, and waits until it listens.
 func (b boot) launch() (err error) {
 	store := b.store()
 	defer func() {
-		if err != nil && !b.Resume {
+		if err != nil && !b.Resume && b.Policy == nil {
 			_ = os.RemoveAll(store.Dir) // it never held anything
 		}
 	}()
@@ -74,6 +82,8 @@ func (b boot) launch() (err error) {
 	if json.NewDecoder(answer).Decode(&refusal) != nil {
 		b.Resume = true // keeps the log
 		return &failure{exitBug, "the session process died as it started; its log is " + store.LogPath()}
+	} else if strings.HasPrefix(refusal.Message, sessions.ErrLive.Error()) {
+		return fmt.Errorf("%w%s", sessions.ErrLive, strings.TrimPrefix(refusal.Message, sessions.ErrLive.Error()))
 	} else if refusal.Code != 0 {
 		return &refusal
 	}
@@ -101,23 +111,14 @@ func sessionProcessCommand() *cobra.Command {
 	}}
 }
 
-// open claims the session and starts its team. It returns the function that serves it until it ends.
+// open claims the session and starts its work. It returns the function that serves it until it ends.
 func (b boot) open() (serve func(), err error) {
-	p, err := b.project()
+	options, err := b.options()
 	if err != nil {
 		return nil, err
-	} else if p.config.Trust.Needed() {
-		return nil, errUntrusted
 	}
-	options := sessions.Options{Repo: p.repo, Config: p.config}
-	var socketErr error
-	options.Binary, err = os.Executable()
-	options.Socket, socketErr = mcpserver.SocketPath(b.ID)
 	store := b.store()
-	if err = errors.Join(err, socketErr); err == nil {
-		err = store.Claim()
-	}
-	if err != nil {
+	if err := store.Claim(); err != nil {
 		return nil, err
 	}
 	listener, err := mcpserver.Listen(options.Socket)
@@ -126,19 +127,23 @@ func (b boot) open() (serve func(), err error) {
 	}
 	agent := agentLinkBeside(options.Socket)
 	options.Env = agent.adopt(os.Environ())
-	var engine *sessions.Engine
-	if b.Resume {
-		engine, err = sessions.Resume(options, store, b.Start.Size)
-	} else {
-		engine, err = sessions.New(options, store, b.Start)
+	release := func() {
+		_ = mcpserver.RemoveSocket(options.Socket) // gc clears what stays
+		store.Release()
+		if b.Demo {
+			endDemo(b.Root)
+		}
 	}
+	engine, tools, err := b.start(options, store)
 	if err != nil {
 		listener.Close()
-		agent.remove()
+		release()
 		return nil, err
 	}
 	slog.Info("session running", "version", version(), "pid", os.Getpid(), "resumed", b.Resume)
-	terminals := &terminals{host: tui.NewHost(engine), prefix: cmp.Or(b.Prefix, p.config.Settings.Prefix), log: store.LogPath(), agent: agent, released: make(chan struct{})}
+	terminals := &terminals{
+		host: tui.NewHost(engine), prefix: cmp.Or(b.Prefix, options.Config.Settings.Prefix), log: store.LogPath(), agent: agent, released: make(chan struct{}),
+	}
 	return func() {
 		asked, _ := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 		context.AfterFunc(asked, engine.Stop)
@@ -147,24 +152,45 @@ func (b boot) open() (serve func(), err error) {
 				slog.Error("the first prompt was refused", "error", err)
 			}
 		}
-		mcpserver.NewServer(engine, version(), terminals.serve).Serve(listener, func() {
-			defer close(terminals.released)
-			agent.remove()
-			store.Release()
-			if b.Demo {
-				endDemo(b.Root)
-			}
+		mcpserver.NewServer(engine, tools, version(), terminals.serve).Serve(listener, func() {
+			release()
+			close(terminals.released)
 		})
 	}, nil
 }
 
-func (b boot) project() (project, error) {
-	if b.Demo {
-		return demoProject(b.Root)
+func (b boot) options() (options sessions.Options, err error) {
+	var p project
+	switch {
+	case b.Policy != nil:
+		p.config, err = loadConfig("")
+	case b.Demo:
+		p, err = demoProject(b.Root)
+	default:
+		p, err = openProject(b.Root)
 	}
-	p, err := openProject(b.Root)
 	if err != nil {
-		return p, fmt.Errorf("%s: %w", b.Root, err)
+		return options, err
+	} else if p.config.Trust.Needed() {
+		return options, errUntrusted
 	}
-	return p, nil
+	options = sessions.Options{Repo: p.repo, Config: p.config, Failover: fallback.ForPanels}
+	if options.Binary, err = os.Executable(); err == nil {
+		options.Socket, err = mcpserver.SocketPath(b.ID)
+	}
+	return options, err
+}
+
+// start returns the engine, and what makes its policies' tools once a client wants them.
+func (b boot) start(options sessions.Options, store *sessions.Store) (engine *sessions.Engine, tools func() []mcpserver.Tool, err error) {
+	switch {
+	case b.Policy != nil:
+		engine, own, err := b.Policy.start(options, store)
+		return engine, func() []mcpserver.Tool { return own }, err
+	case b.Resume:
+		engine, err = sessions.Resume(options, store, b.Start.Size)
+	default:
+		engine, err = sessions.New(options, store, b.Start)
+	}
+	return engine, func() []mcpserver.Tool { return teamTools(engine) }, err
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"log/slog"
-	"os"
 
 	"github.com/google/renameio/v2"
 
@@ -36,5 +35,3 @@ func (link sshAgentLink) follow(env []string) bool {
 	}
 	return err == nil
 }
-
-func (link sshAgentLink) remove() { _ = os.Remove(string(link)) }

@@ -152,7 +152,8 @@ func TestRealInterruptsErrorsAndLocalCommands(t *testing.T) {
 		s.AwaitState("worker", "limited")
 		s.Send("worker", "go @@auth")
 		s.result(sessions.StatusFailed, "")
-		s.Send("worker", "recovered")
+		api.Script("@@well", modelapi.Say("Done."))
+		s.Send("worker", "go @@well")
 		s.result(sessions.StatusDone, "Done.")
 	})
 }

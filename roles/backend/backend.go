@@ -55,6 +55,11 @@ type Profile struct {
 	Lacks func(Version) []string
 	// Markers are the variables by which the CLI tells its children that they run inside it.
 	Markers []string
+	// Provider holds the prefixes of the variables that give its provider's key, address or model.
+	// It is empty for a CLI that takes any provider's.
+	Provider []string
+	// ResumesItself is set when it goes on by itself once a usage limit has reset.
+	ResumesItself bool
 	// Interrupt ends a turn; ClearDraft empties a composer that holds text.
 	Interrupt, ClearDraft string
 	// EnterDelay is how long after a paste the CLI begins to take Enter as a key.
@@ -82,6 +87,7 @@ type Launch struct {
 	Instructions string   // added to the CLI's system prompt
 	Conversation string   // the one to continue, if any
 	Version      Version  // zero when the CLI would not say
+	Impatient    bool     // another level can take over, so the CLI should not spend minutes on retries
 	Env          []string // what the process inherits
 	Dir          string
 	StateDir     string   // private to the panel, and kept across restarts

@@ -59,6 +59,7 @@ func (claude) Profile() Profile {
 			"CLAUDECODE", "CLAUDE_PID", "CLAUDE_PROJECT_DIR", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_CHILD_SESSION",
 			"CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_MESSAGING_SOCKET", "CLAUDE_CODE_MESSAGING_TOKEN", "CLAUDE_CODE_SSE_PORT",
 		},
+		Provider: []string{"ANTHROPIC_", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_", "CLAUDE_CODE_SUBAGENT_MODEL"}, ResumesItself: true,
 		Interrupt: "\x1b", ClearDraft: "\x03",
 		Commands: map[LocalCommand]string{Compact: "/compact", Clear: "/clear", Login: "/login"},
 	}
@@ -115,7 +116,16 @@ func (claude) Command(launch Launch) (Command, error) {
 		}
 		args = append(args, "--mcp-config="+path)
 	}
-	return Command{Args: args}, nil
+	return Command{Args: args, Env: claudeEnv(launch)}, nil
+}
+
+// claudeEnv caps the retries of a failing request, which otherwise take three minutes.
+func claudeEnv(launch Launch) []string {
+	const retries = "CLAUDE_CODE_MAX_RETRIES"
+	if launch.Impatient && Getenv(launch.Env, retries) == "" {
+		return []string{retries + "=2"}
+	}
+	return nil
 }
 
 func (claude) Mapping(access Access) string { return strings.Join(claudeAccessFlags(access), " ") }

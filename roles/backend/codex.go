@@ -44,6 +44,7 @@ func (codex) Profile() Profile {
 			return []string{"no hooks: results are read from the screen, and conversations are not resumed"}
 		},
 		Markers:   []string{"CODEX_THREAD_ID", "CODEX_SESSION_ID", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "CODEX_CI"},
+		Provider:  []string{"OPENAI_", "CODEX_API_KEY", "CODEX_MODEL", "CODEX_PROVIDER", "CODEX_BASE_URL", "CODEX_WIRE_API"},
 		Interrupt: "\x1b", ClearDraft: "\x03",
 		Commands: map[LocalCommand]string{Compact: "/compact", Clear: "/clear"},
 	}

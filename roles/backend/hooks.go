@@ -25,6 +25,7 @@ type hookPayload struct {
 	Conversation string          `json:"session_id"`
 	Transcript   string          `json:"transcript_path"`
 	NestedAgent  string          `json:"agent_id"`
+	Prompt       string          `json:"prompt"`
 	Source       string          `json:"source"`
 	Answer       string          `json:"last_assistant_message"`
 	Tool         Tool            `json:"tool_name"`
@@ -43,7 +44,7 @@ func (p hookPayload) signal() Signal {
 			signal.Kind = SignalCleared
 		}
 	case hookPrompt:
-		signal.Kind = SignalPrompt
+		signal.Kind, signal.Text = SignalPrompt, p.Prompt
 	case hookStop:
 		signal.Kind = SignalStop
 	case hookInterrupt:

@@ -100,3 +100,29 @@ func (plain) Look(screen term.TextScreen) Sight {
 func (plain) Meter(*Tally, []byte) {}
 
 func (plain) Diagnose(_, shown string) Failure { return Failure{FailureOther, shown} }
+
+func (plain) Batch(Launch, string) (Command, Reader, error) { return Command{}, &textReader{}, nil }
+
+// textReader reads a program whose answer is all that it prints.
+type textReader struct{ text []byte }
+
+func (r *textReader) Read(output []byte) []byte {
+	const most = 16 << 20 // past it, the end is kept
+	if len(r.text) > 2*most {
+		r.text = append(r.text[:0], r.text[len(r.text)-most:]...)
+	}
+	r.text = append(r.text, output...)
+	return output
+}
+
+// End classes a failure by the last line of standard error. The answer may mention a limit without having met one.
+func (r *textReader) End(code int, errors string) Report {
+	report := Report{Text: string(r.text)}
+	if code != 0 {
+		errors = strings.TrimSpace(errors)
+		failure := classifyDisplay(errors[strings.LastIndexByte(errors, '\n')+1:])
+		failure.Message = cmp.Or(errors, fmt.Sprintf("exit status %d", code))
+		report.Failure = &failure
+	}
+	return report
+}

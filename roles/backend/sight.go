@@ -40,7 +40,8 @@ func (s Sight) Holds(text string) bool {
 		const enough = 16
 		return text != "" && strings.HasSuffix(draft, text[max(0, len(text)-enough):])
 	}
-	return draft != "" && strings.HasSuffix(text, draft)
+	hinted := strings.HasPrefix(text, "/") && strings.HasPrefix(draft, text) // a command's arguments are sketched after it
+	return draft != "" && (hinted || strings.HasSuffix(text, draft))
 }
 
 // squeeze keeps what wrapping and drawing cannot change: printable ASCII, or for other scripts, everything but space.

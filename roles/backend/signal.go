@@ -8,7 +8,7 @@ const (
 	SignalNone      SignalKind = iota // nothing but the other fields, such as Usage
 	SignalReady                       // the CLI takes prompts
 	SignalCleared                     // the conversation was dropped
-	SignalPrompt                      // a turn began, or a prompt joined it
+	SignalPrompt                      // a turn began, or a prompt joined it; Text is the prompt
 	SignalStop                        // the turn ended; Text is its last message
 	SignalPause                       // the agent answered with Text, but its background tasks run on
 	SignalInterrupt                   // the turn was cut off

@@ -64,3 +64,9 @@ func (t *Tally) Read(meter func(*Tally, []byte), transcript string) error {
 		meter(t, line)
 	}
 }
+
+// Add returns the usage of u's runs and one more.
+func (u Usage) Add(run Usage) Usage {
+	run.InputTokens, run.OutputTokens, run.CostUSD = u.InputTokens+run.InputTokens, u.OutputTokens+run.OutputTokens, u.CostUSD+run.CostUSD
+	return run
+}

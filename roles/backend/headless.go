@@ -1,0 +1,25 @@
+package backend
+
+// Headless is a Backend that can also take one prompt with no terminal.
+type Headless interface {
+	// Batch returns what runs the CLI once. Nothing can ask the user, so what launch.Access does not approve is denied.
+	// Unless the CLI takes the prompt in its arguments, it reads promptFile on standard input.
+	Batch(launch Launch, promptFile string) (Command, Reader, error)
+}
+
+// Reader follows one headless run.
+type Reader interface {
+	// Read takes a piece of standard output, and returns what a person watching should see of it.
+	Read(output []byte) (shown []byte)
+	// End says what came of the run, given its exit code and the end of its standard error.
+	End(code int, errors string) Report
+}
+
+// Report is what came of a headless run.
+type Report struct {
+	Text         string   // the answer
+	Failure      *Failure // nil if it succeeded
+	Usage        Usage    // of this run alone
+	Conversation string   // by which it can be resumed
+	Denials      []string // what was refused, each as the auto_approve rule that would allow it
+}
