@@ -74,4 +74,19 @@ func TestRealGeminiArchitectReadsInPlanMode(t *testing.T) {
 
 func catFile(path string) modelapi.Step { return modelapi.Shell("cat " + path) }
 
+func TestRealGeminiPromptWaitsThroughTrustAndLogin(t *testing.T) {
+	c := newPanelCLI(t, "gemini")
+	c.w.WriteHome(".gemini/trustedFolders.json", "{}")
+	c.keepUnchanged(c.w.WriteHome(".gemini/settings.json", `{"privacy": {"usageStatisticsEnabled": false}}`))
+	c.spawn("worker", "")
+	c.begin(modelapi.Say("Logged in."))
+	c.choose("awaiting_permission", "Do you trust", rig.Args{"index": 1})
+	c.choose("awaiting_selection", "authenticate", rig.Args{"index": 2})
+	c.AwaitText(c.panel, "Enter Gemini API Key")
+	c.Call("send_key", rig.Args{"panel": c.panel, "key": "enter"}, nil)
+	if got := c.end("done"); got != "Logged in." {
+		t.Errorf("result %q", got)
+	}
+}
+
 func TestRealGeminiAsMain(t *testing.T) { newPanelCLI(t, "gemini").checkAsMain() }

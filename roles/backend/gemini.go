@@ -80,14 +80,14 @@ func (gemini) Command(launch Launch) (Command, error) {
 	return Command{Args: args, Env: env}, nil
 }
 
-// geminiMirror links what Gemini CLI reads from the user's home into home.
+// geminiMirror links what Gemini CLI reads from the user's home into home. It saves
+// its settings by replacing the link, so one that is changed inside a panel stays with that panel.
 func geminiMirror(users, home string) error {
 	const dir, extensions = ".gemini", ".gemini/extensions"
-	if err := errors.Join(os.MkdirAll(filepath.Join(home, extensions), 0o700), os.MkdirAll(filepath.Join(users, dir), 0o700)); err != nil {
+	if err := os.MkdirAll(filepath.Join(home, extensions), 0o700); err != nil {
 		return err
 	}
-	// The last four may not exist yet. Their links let a login in one panel serve the next.
-	paths := []string{".agents", ".env", dir + "/settings.json", dir + "/oauth_creds.json", dir + "/google_accounts.json", dir + "/trustedFolders.json"}
+	paths := []string{".agents", ".env"}
 	for _, folder := range []string{dir, extensions} {
 		entries, err := os.ReadDir(filepath.Join(users, folder))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {

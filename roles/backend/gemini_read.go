@@ -29,6 +29,10 @@ func (gemini) Decode(data []byte) (Signal, error) {
 	}
 	signal := payload.signal()
 	switch payload.Event {
+	case hookSessionStart:
+		if signal.Kind == SignalReady { // it comes ahead of the trust and login dialogs, so only the screen can tell
+			signal.Kind = SignalNone
+		}
 	case geminiPrompt:
 		signal.Kind = SignalPrompt
 	case geminiStop:

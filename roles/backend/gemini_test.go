@@ -33,7 +33,7 @@ func geminiTranscript(t *testing.T, lines int) string {
 }
 
 func TestGeminiHooks(t *testing.T) {
-	for name, want := range map[string]SignalKind{"SessionStart": SignalReady, "BeforeAgent": SignalPrompt, "Notification": SignalAsk, "AfterAgent": SignalStop} {
+	for name, want := range map[string]SignalKind{"SessionStart": SignalNone, "BeforeAgent": SignalPrompt, "Notification": SignalAsk, "AfterAgent": SignalStop} {
 		signal, err := gemini{}.Decode(geminiFixture(t, name+".json"))
 		if err != nil || signal.Kind != want || signal.Conversation == "" || signal.Transcript == "" {
 			t.Errorf("%s: %+v, %v", name, signal, err)
