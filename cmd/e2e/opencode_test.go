@@ -26,6 +26,9 @@ func TestRealOpencodeWorker(t *testing.T) {
 	c.checkQuestion("question", "", rig.Args{"text": "Redis"}, "Redis")
 	c.checkQuestion("question", `"multiple": true, `, rig.Args{"indexes": []int{1, 2}}, "PostgreSQL, SQLite")
 	c.checkLongPrompt(func(path string) modelapi.Step { return modelapi.Tool("read", fmt.Sprintf(`{"filePath": %q}`, path)) })
+	forged := c.Dir() + "/prompts/forged.md"
+	c.run(modelapi.WriteFile(forged, "text\n"))
+	c.expectFile(forged, false)
 	c.checkConversation("Compaction")
 	c.checkFailures()
 }

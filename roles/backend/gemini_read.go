@@ -145,7 +145,8 @@ func (gemini) Look(screen term.TextScreen) Sight {
 		return sight
 	}
 	menu := readMenu(screen)
-	if menu == nil || !menu.Numbered {
+	// The trust dialog stays on screen through the restart that its answer causes.
+	if menu == nil || !menu.Numbered || shows(screen.Rows[menu.lastRow:], "is restarting to apply") {
 		return Sight{}
 	}
 	switch first, last := menu.Options[0].Label, menu.Options[len(menu.Options)-1]; {

@@ -196,9 +196,12 @@ func opencodeRulesFor(launch Launch) opencodeRules {
 	if access.Has(AnyServer) {
 		rules[0].verdict = asked(access.approves(AnyServer))
 	}
-	outside := opencodeRules{{name: "*", verdict: asked(false)}}
+	// Opening a folder opens it to edits too, and those are matched by relative path.
+	outside, edits := opencodeRules{{name: "*", verdict: asked(false)}}, opencodeRules{}
 	for _, dir := range launch.ReadDirs {
+		relative, _ := filepath.Rel(launch.Dir, dir) // both are absolute
 		outside = append(outside, opencodeRule{name: dir + "/*", verdict: allow})
+		edits = append(edits, opencodeRule{name: relative + "/*", verdict: deny})
 	}
 	rules = append(rules, opencodeRule{name: "external_directory", nested: outside}, opencodeRule{name: "doom_loop", verdict: opencodeAsk})
 	for _, grant := range access.servers() {
@@ -210,7 +213,11 @@ func opencodeRulesFor(launch Launch) opencodeRules {
 	if launch.MCP != nil {
 		rules = append(rules, opencodeRule{name: ServerName + "_*", verdict: allow})
 	}
-	return slices.Concat(rules, opencodeRules{{name: "question", verdict: allow}}, opencodeToolRules(access))
+	rules = append(rules, opencodeToolRules(access)...)
+	if !slices.ContainsFunc(rules, func(rule opencodeRule) bool { return rule.name == "edit" }) {
+		rules = append(rules, opencodeRule{name: "edit", nested: edits})
+	}
+	return append(rules, opencodeRule{name: "question", verdict: allow})
 }
 
 func (opencode) Mapping(access Access) string {
