@@ -53,10 +53,29 @@ func openTOML(path string) (*tomlFile, error) {
 	if err != nil {
 		return nil, err
 	}
+	if line := tooDeep(text); line > 0 {
+		return nil, fmt.Errorf("%s:%d: this is nested beyond the limit of %d levels; flatten it", path, line, maxNesting)
+	}
 	if f.meta, err = toml.Decode(text, &f.top); err != nil {
 		return nil, f.locate(err)
 	}
 	return f, nil
+}
+
+// maxNesting bounds brackets and dotted keys, whose cost in the library grows with the square of their depth.
+const maxNesting = 500
+
+// tooDeep returns the first line that may be nested too deeply, or 0. It does not tell text from syntax, so the limit is generous.
+func tooDeep(text string) int {
+	depth := 0
+	for i, line := range strings.Split(text, "\n") {
+		depth += strings.Count(line, "[") + strings.Count(line, "{")
+		if depth+strings.Count(line, ".") > maxNesting {
+			return i + 1
+		}
+		depth = max(0, depth-strings.Count(line, "]")-strings.Count(line, "}"))
+	}
+	return 0
 }
 
 // locate turns the library's error into "path:line: cause".

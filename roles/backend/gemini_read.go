@@ -149,10 +149,13 @@ func (gemini) Look(screen term.TextScreen) Sight {
 	if menu == nil || !menu.Numbered || shows(screen.Rows[menu.lastRow:], "is restarting to apply") {
 		return Sight{}
 	}
+	below := screen.Rows[menu.lastRow+1:]
 	switch first, last := menu.Options[0].Label, menu.Options[len(menu.Options)-1]; {
 	case strings.HasPrefix(first, "Allow once"):
 		menu.Ask = AskPermission
-	case strings.HasPrefix(menu.Question, "Answer Questions"):
+	case slices.ContainsFunc(menu.Options, func(o ScreenOption) bool { return strings.Contains(o.Label, "accept edits") }):
+		menu.Ask = AskPermission // a plan, whose approval also picks the next mode
+	case shows(below, "Enter to select") && shows(below, "Esc to cancel"): // a short panel has lost the title
 		menu.Ask, menu.doneLast = AskQuestion, true
 		menu.FreeText = !menu.Multiple && strings.HasPrefix(last.Label, "Enter a custom value")
 		menu.Question = strings.Trim(strings.TrimPrefix(menu.Question, "Answer Questions"), " ▲")

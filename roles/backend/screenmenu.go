@@ -68,8 +68,9 @@ func splitMenuRow(line string) menuRow {
 // readMenu finds the lowest list on the screen that has a cursor on one of two or more options.
 func readMenu(screen term.TextScreen) *ScreenMenu {
 	rows := make([]menuRow, len(screen.Rows))
-	at := -1
+	at, width := -1, 0
 	for y, row := range screen.Rows {
+		width = max(width, utf8.RuneCountInString(row.Text))
 		if rows[y] = splitMenuRow(row.Text); rows[y].cursor {
 			at = y
 		}
@@ -87,7 +88,9 @@ func readMenu(screen term.TextScreen) *ScreenMenu {
 			}
 			menu.add(row)
 		} else if row.indent > rows[at].indent {
-			menu.extend(row, rows[at], screen.Rows[y].Solid == "")
+			word, _, _ := strings.Cut(row.text, " ")
+			const margin = 3
+			menu.extend(row.text, utf8.RuneCountInString(screen.Rows[y-1].Text+word)+margin >= width)
 		} else {
 			break
 		}
@@ -131,14 +134,13 @@ func (m *ScreenMenu) add(row menuRow) {
 	m.Options = append(m.Options, option)
 }
 
-// extend adds a row to the last option: to its label when aligned with that, else to its description.
-func (m *ScreenMenu) extend(row, current menuRow, dim bool) {
-	const numberWidth = len("1. ")
+// extend adds a row to the last option: to its label when that has wrapped, else to its description.
+func (m *ScreenMenu) extend(text string, wrapped bool) {
 	option := &m.Options[len(m.Options)-1]
-	if dim || option.Description != "" || m.Multiple || row.indent > current.indent+numberWidth {
-		option.Description = strings.TrimSpace(option.Description + " " + row.text)
+	if !wrapped || option.Description != "" {
+		option.Description = strings.TrimSpace(option.Description + " " + text)
 	} else {
-		option.Label += " " + row.text
+		option.Label += " " + text
 	}
 }
 

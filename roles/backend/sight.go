@@ -83,8 +83,9 @@ func ruledComposer(screen term.TextScreen, glyph, foldLabel string) Sight {
 	}
 	// A draft taller than the screen has lost its top. Only the footer follows it, where a dialog would follow a rule.
 	const footerRows = 3
-	overflows := top < 0 && len(rows)-1-bottom <= footerRows && !unindented(box[0])
-	if !strings.HasPrefix(box[0].Text, glyph) && !overflows {
+	prompted := strings.HasPrefix(box[0].Text, glyph)
+	overflows := len(rows)-1-bottom <= footerRows && box[len(box)-1].Text != "" && (prompted || !unindented(box[0]))
+	if top >= 0 && !prompted || top < 0 && !overflows {
 		return Sight{}
 	}
 	lines := []string{strings.TrimPrefix(box[0].Solid, glyph)}

@@ -91,7 +91,7 @@ func (w *World) logInGemini(url string) {
 func (w *World) logInOpencode(url string) {
 	w.Setenv("OPENCODE_DISABLE_MODELS_FETCH", "1")
 	w.writeJSON(".config/opencode/opencode.json", object{
-		"$schema": "https://blue-sea-697d.quartiers047.workers.dev:443/https/opencode.ai/config.json", // or opencode adds it to the file
+		"$schema": "https://opencode.ai/config.json", // or opencode adds it to the file
 		"model":   "scripted/m1",
 		"provider": object{"scripted": object{
 			"npm":     "@ai-sdk/openai-compatible",
