@@ -151,5 +151,5 @@ func readTemplate(root, path string, project bool) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("cannot read the prompt: %w; give the path of a file in the repository, from its root", err)
 	}
-	return readText(file)
+	return ReadText(file)
 }

@@ -18,8 +18,8 @@ import (
 // maxFileSize bounds the files that users write, far above real use.
 const maxFileSize = 1 << 20
 
-// readText returns the text of a file as an editor saved it.
-func readText(file *os.File) (string, error) {
+// ReadText returns the text of a file as an editor saved it.
+func ReadText(file *os.File) (string, error) {
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFileSize+1))
 	if err == nil && len(data) > maxFileSize {
@@ -49,7 +49,7 @@ func openTOML(path string) (*tomlFile, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	text, err := readText(file)
+	text, err := ReadText(file)
 	if err != nil {
 		return nil, err
 	}

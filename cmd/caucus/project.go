@@ -8,7 +8,6 @@ import (
 	"os"
 	"strings"
 
-	"github.com/spf13/cobra"
 	xterm "golang.org/x/term"
 
 	"caucus/roles"
@@ -36,11 +35,19 @@ func loadProject() (p project, err error) {
 }
 
 func loadConfig(root string) (*roles.Config, error) {
-	home, err := os.UserHomeDir()
+	home, err := homeDir()
 	if err != nil {
-		return nil, &failure{exitEnvironment, "HOME is not set; set it to your home folder"}
+		return nil, err
 	}
 	return roles.Load(home, root)
+}
+
+func homeDir() (string, error) {
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return "", &failure{exitEnvironment, "HOME is not set; set it to your home folder"}
+	}
+	return home, nil
 }
 
 // openProject is loadProject for a command that needs a repository.
@@ -88,27 +95,4 @@ func ask(question string) string {
 		return "q"
 	}
 	return strings.ToLower(strings.TrimSpace(answer))
-}
-
-func trustCommand() *cobra.Command {
-	var revoke bool
-	cmd := &cobra.Command{
-		Use: "trust", Short: "Accept what this repository's .caucus files run, set and allow", Args: cobra.NoArgs,
-		Example: "  caucus trust\n  caucus trust --revoke",
-		RunE: func(*cobra.Command, []string) error {
-			p, err := openProject(".")
-			if err != nil {
-				return err
-			} else if revoke {
-				return p.config.Trust.Revoke()
-			}
-			if err := p.config.Trust.Give(); err != nil {
-				return err
-			}
-			fmt.Printf("Trusted %s\n%s", oneLine(p.repo.Root), bullets(p.config.Trust.Powers))
-			return nil
-		},
-	}
-	cmd.Flags().BoolVar(&revoke, "revoke", false, "withdraw the trust")
-	return cmd
 }

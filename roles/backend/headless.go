@@ -23,3 +23,6 @@ type Report struct {
 	Conversation string   // by which it can be resumed
 	Denials      []string // what was refused, each as the auto_approve rule that would allow it
 }
+
+// Batchers lists the vendors' CLIs that can run headless.
+func Batchers() []Backend { return Agents() }

@@ -101,7 +101,12 @@ func (plain) Meter(*Tally, []byte) {}
 
 func (plain) Diagnose(_, shown string) Failure { return Failure{FailureOther, shown} }
 
-func (plain) Batch(Launch, string) (Command, Reader, error) { return Command{}, &textReader{}, nil }
+// PromptFileVariable names the file that a program also gets as its standard input.
+const PromptFileVariable = "CAUCUS_PROMPT_FILE"
+
+func (plain) Batch(_ Launch, promptFile string) (Command, Reader, error) {
+	return Command{Env: []string{PromptFileVariable + "=" + promptFile}}, &textReader{}, nil
+}
 
 // textReader reads a program whose answer is all that it prints.
 type textReader struct{ text []byte }
