@@ -130,6 +130,7 @@ func TestRecordedScreensEndInTheRightMenuOrComposer(t *testing.T) {
 		"codex-approval-100x30":             ": Yes, proceed (y)|Yes, and don't ask again",
 		"claude-usage-limit-100x30":         "empty",
 		"claude-markdown-cjk-inline-80x24":  "empty",
+		"codex-inline-emoji-72x22":          "empty",
 		"codex-ratelimit-80x24":             "empty",
 	} {
 		var cols, rows int

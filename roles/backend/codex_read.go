@@ -27,7 +27,11 @@ func (codex) Decode(data []byte) (Signal, error) {
 }
 
 func (codex) Look(screen term.TextScreen) Sight {
-	sight := ruledComposer(screen, "›", "[Pasted Content")
+	const glyph, foldLabel = "›", "[Pasted Content"
+	sight := ruledComposer(screen, glyph, foldLabel)
+	if sight.Composer == ComposerAbsent { // once it knows the terminal's colours, it shades the composer instead
+		sight = cursorComposer(screen, glyph, foldLabel)
+	}
 	if sight.Composer != ComposerAbsent {
 		sight.Busy = shows(screen.Rows[max(sight.Top-2, 0):], "esc to interrupt")
 		return sight

@@ -77,7 +77,6 @@ func ruledComposer(screen term.TextScreen, glyph, foldLabel string) Sight {
 		return Sight{}
 	}
 	box := rows[top+1 : bottom]
-	unindented := func(row term.TextRow) bool { return row.Text != "" && !strings.HasPrefix(row.Text, "  ") }
 	if slices.ContainsFunc(box[1:], unindented) {
 		return Sight{}
 	}
@@ -88,6 +87,28 @@ func ruledComposer(screen term.TextScreen, glyph, foldLabel string) Sight {
 	if top >= 0 && !prompted || top < 0 && !overflows {
 		return Sight{}
 	}
+	return composerOf(box, top, glyph, foldLabel)
+}
+
+func unindented(row term.TextRow) bool { return row.Text != "" && !strings.HasPrefix(row.Text, "  ") }
+
+// cursorComposer finds a composer that has no rules, by the cursor in it. A menu hides the cursor.
+func cursorComposer(screen term.TextScreen, glyph, foldLabel string) Sight {
+	rows, first, last := screen.Rows, screen.CursorRow, screen.CursorRow
+	for first > 0 && !unindented(rows[first]) {
+		first--
+	}
+	for last+1 < len(rows) && strings.HasPrefix(rows[last+1].Text, "  ") {
+		last++
+	}
+	if !screen.CursorVisible || !strings.HasPrefix(rows[first].Text, glyph) || first > 0 && rows[first-1].Text != "" {
+		return Sight{}
+	}
+	return composerOf(rows[first:last+1], first-1, glyph, foldLabel)
+}
+
+// composerOf reads the rows of a composer whose upper edge is the row top.
+func composerOf(box []term.TextRow, top int, glyph, foldLabel string) Sight {
 	lines := []string{strings.TrimPrefix(box[0].Solid, glyph)}
 	for _, row := range box[1:] {
 		lines = append(lines, row.Solid)

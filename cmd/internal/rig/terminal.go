@@ -50,6 +50,7 @@ func (w *World) OpenCommand(cols, rows int, cmd *exec.Cmd) *Terminal {
 	t.Emulator = term.New(term.Options{Cols: cols, Rows: rows, History: 1000, Reply: func(b []byte) {
 		_, _ = t.master.Write(b) // a query may outlive its program
 	}})
+	t.Emulator.SetHost(term.Host{Foreground: term.RGB(0xdd, 0xdd, 0xdd), Background: term.RGB(0x1e, 0x1e, 0x1e)})
 	t.Resize(cols, rows)
 	t.modes = t.ttyModes()
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = tty, tty, tty
