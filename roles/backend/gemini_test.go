@@ -174,3 +174,30 @@ func TestGeminiRoleWithOneToolOfAServerLacksItsOthers(t *testing.T) {
 		t.Errorf("rules %+v, want %+v", got, want)
 	}
 }
+
+func TestGeminiScreensOfASmallPanel(t *testing.T) {
+	look := func(text string) Sight {
+		screen := term.New(term.Options{Cols: 50, Rows: 15})
+		_, _ = screen.Write([]byte(strings.ReplaceAll(text, "\n", "\r\n")))
+		return gemini{}.Look(screen.Text())
+	}
+	const composer = "\n\n──────\n Shift+Tab to accept edits\n\n >   Type your message or @path/to/file\n\n workspace"
+	if sight := look(" > one\nℹ Request cancelled." + composer); !sight.Cancelled || sight.Composer != ComposerEmpty {
+		t.Errorf("after a cancelled turn: %+v", sight)
+	}
+	if sight := look("ℹ Request cancelled.\n > two\n✦ Done." + composer); sight.Cancelled {
+		t.Error("an earlier turn's notice counts for the last")
+	}
+	if sight := look("──────\n\n !   Type your shell command\n"); sight.Composer != ComposerDraft {
+		t.Errorf("shell mode would take a prompt: %+v", sight)
+	}
+	const footer = "│\n│ Enter to select · ↑/↓ to navigate · Esc to\n│ cancel\n╰──────╯"
+	for options, want := range map[string]Ask{
+		"│ ● 1.  PostgreSQL\n│   2.  SQLite\n":                                          AskQuestion,
+		"│ ● 1.  Yes, automatically accept edits\n│   2.  Yes, manually accept edits\n": AskPermission,
+	} {
+		if menu := look("│ Which?\n│\n" + options + footer).Menu; menu == nil || menu.Ask != want {
+			t.Errorf("%s is %+v, want a %s", options, menu, want)
+		}
+	}
+}
