@@ -78,6 +78,8 @@ func (r Role) withCLI(cli backend.CLI) (Role, error) {
 	}
 	if cli = b.Profile().CLI; cli == r.CLI {
 		return r, nil
+	} else if b.Profile().HeadlessOnly {
+		return r, fmt.Errorf("%s runs only headless, in a crew or a mesh; choose another agent CLI for a panel", cli)
 	} else if cli == backend.Plain {
 		return r, errors.New("a program is named by a role's command field, not by agent_cli")
 	}

@@ -58,6 +58,8 @@ type Profile struct {
 	// Provider holds the prefixes of the variables that give its provider's key, address or model.
 	// It is empty for a CLI that takes any provider's.
 	Provider []string
+	// HeadlessOnly is set for one that cannot be an interactive panel.
+	HeadlessOnly bool
 	// ResumesItself is set when it goes on by itself once a usage limit has reset.
 	ResumesItself bool
 	// Interrupt ends a turn; ClearDraft empties a composer that holds text.
@@ -89,6 +91,7 @@ type Launch struct {
 	Version      Version  // zero when the CLI would not say
 	Impatient    bool     // another level can take over, so the CLI should not spend minutes on retries
 	Env          []string // what the process inherits
+	Configured   []string // the names in Env that the role itself sets
 	Dir          string
 	StateDir     string   // private to the panel, and kept across restarts
 	Hook         []string // posts its standard input to the session, and prints the reply
@@ -104,6 +107,8 @@ type Command struct {
 	Env  []string
 	// Watch, if set, runs beside the process and delivers the signals of a CLI that has no hooks.
 	Watch func(ctx context.Context, deliver func(Signal))
+	// GiveUp, if set, gets each line of a headless run's standard error. A Failure from it ends the run.
+	GiveUp func(line string) *Failure
 }
 
 // Agents lists the vendors' CLIs.
@@ -118,7 +123,7 @@ func Agents() []Backend {
 
 // For returns the backend of a CLI, in any letter case.
 func For(cli CLI) (Backend, error) {
-	for _, b := range append(Agents(), plain{}, scripted{}) {
+	for _, b := range append(Batchers(), plain{}, scripted{}) {
 		if strings.EqualFold(string(b.Profile().CLI), strings.TrimSpace(string(cli))) {
 			return b, nil
 		}

@@ -81,9 +81,11 @@ type claudeSettings struct {
 	Suggestions bool                            `json:"promptSuggestionEnabled"`
 	Hooks       map[hookEvent][]claudeHookGroup `json:"hooks"`
 	StatusLine  claudeHook                      `json:"statusLine"`
-	Permissions struct {
-		Allow []string `json:"allow"`
-	} `json:"permissions"`
+	Permissions claudePermissions               `json:"permissions"`
+}
+
+type claudePermissions struct {
+	Allow []string `json:"allow,omitempty"`
 }
 
 func (claude) Command(launch Launch) (Command, error) {
@@ -96,7 +98,7 @@ func (claude) Command(launch Launch) (Command, error) {
 		return Command{}, err
 	}
 	// Every flag takes the = form, since several would swallow the argument that follows.
-	args := append(claudeAccessFlags(launch.Access), "--settings="+settings, "--append-system-prompt-file="+instructions)
+	args := append(claudeAccessFlags(launch.Access, claudeQuestionTool, claudePlanTool), "--settings="+settings, "--append-system-prompt-file="+instructions)
 	if launch.Model != "" {
 		args = append(args, "--model="+launch.Model)
 	}
@@ -123,18 +125,20 @@ func (claude) Command(launch Launch) (Command, error) {
 func claudeEnv(launch Launch) []string {
 	const retries = "CLAUDE_CODE_MAX_RETRIES"
 	if launch.Impatient && Getenv(launch.Env, retries) == "" {
-		return []string{retries + "=2"}
+		return []string{fmt.Sprint(retries, "=", ImpatientTries-1)}
 	}
 	return nil
 }
 
-func (claude) Mapping(access Access) string { return strings.Join(claudeAccessFlags(access), " ") }
+func (claude) Mapping(access Access) string {
+	return strings.Join(claudeAccessFlags(access, claudeQuestionTool, claudePlanTool), " ")
+}
 
-func claudeAccessFlags(access Access) []string {
+func claudeAccessFlags(access Access, extra ...Tool) []string {
 	tools := slices.DeleteFunc(slices.Clone(access.Tools), Tool.isServer)
 	flags := []string{
 		"--permission-mode=" + string(access.EffectiveMode()),
-		"--tools=" + JoinTools(append(tools, claudeQuestionTool, claudePlanTool), ","),
+		"--tools=" + JoinTools(append(tools, extra...), ","),
 	}
 	if len(tools) == len(access.Tools) {
 		flags = append(flags, "--strict-mcp-config")

@@ -51,9 +51,11 @@ func (codex) Profile() Profile {
 }
 
 func (codex) Command(launch Launch) (Command, error) {
-	var args []string
-	if launch.Conversation != "" {
-		args = []string{"resume"}
+	args, err := codexVariables(Codex, launch.Env)
+	if err != nil {
+		return Command{}, err
+	} else if launch.Conversation != "" {
+		args = slices.Insert(args, 0, "resume")
 	}
 	args = append(append(args, codexAccessFlags(launch.Access)...), "--no-alt-screen", "--cd", launch.Dir)
 	set := func(key, value string) { args = append(args, "-c", key+"="+value) }

@@ -59,20 +59,7 @@ func (gemini) Command(launch Launch) (Command, error) {
 	if err != nil {
 		return Command{}, err
 	}
-	// Naming any policy turns off the user's, unless that is named too.
-	args := []string{geminiModeFlag(launch.Access), "--policy=" + policy, "--policy=" + filepath.Join(home, ".gemini", "policies")}
-	if !launch.Access.Has(AnyServer) {
-		args = append(args, "--allowed-mcp-server-names="+ServerName)
-		for _, grant := range launch.Access.servers() {
-			args = append(args, "--allowed-mcp-server-names="+grant.server)
-		}
-	}
-	if launch.Model != "" {
-		args = append(args, "--model="+launch.Model)
-	}
-	if launch.Conversation != "" {
-		args = append(args, "--resume="+launch.Conversation)
-	}
+	args := geminiFlags(launch, policy, home)
 	env := []string{geminiHomeVariable + "=" + home}
 	if launch.TrustedRoot != "" {
 		env = append(env, "GEMINI_CLI_TRUST_WORKSPACE=true")

@@ -20,9 +20,21 @@ type Report struct {
 	Text         string   // the answer
 	Failure      *Failure // nil if it succeeded
 	Usage        Usage    // of this run alone
-	Conversation string   // by which it can be resumed
+	Conversation string   // by which a Batch can resume it; "" if the CLI cannot
+	Acted        bool     // an edit or a command went through, as far as the CLI says
 	Denials      []string // what was refused, each as the auto_approve rule that would allow it
 }
 
 // Batchers lists the vendors' CLIs that can run headless.
-func Batchers() []Backend { return Agents() }
+func Batchers() []Backend { return append(Agents(), codexLegacy{}, aider{}, kimi{}) }
+
+// batchOnly fills in the terminal side of a CLI whose Profile says HeadlessOnly.
+type batchOnly struct{ plain }
+
+func (batchOnly) Mapping(Access) string { return "it runs only headless" }
+
+// ImpatientTries is how many rate-limited requests in a row an impatient launch puts up with.
+const ImpatientTries = 3
+
+// acts reports whether a tool does work, where others only look.
+func (t Tool) acts() bool { return t == ToolEdit || t == ToolWrite || t == ToolBash || t.isServer() }

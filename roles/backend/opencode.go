@@ -45,7 +45,7 @@ func (opencode) Profile() Profile {
 }
 
 func (opencode) Command(launch Launch) (Command, error) {
-	config, err := opencodeConfig(launch)
+	config, err := opencodeConfig(launch, opencodeRulesFor(launch))
 	if err != nil {
 		return Command{}, err
 	}
@@ -74,7 +74,7 @@ func (opencode) Command(launch Launch) (Command, error) {
 }
 
 // opencodeConfig is the layer that opencode puts over the user's files. It keeps what the user had in the same variable.
-func opencodeConfig(launch Launch) (string, error) {
+func opencodeConfig(launch Launch, rules opencodeRules) (string, error) {
 	instructions := filepath.Join(launch.StateDir, "instructions.md")
 	if err := os.WriteFile(instructions, []byte(launch.Instructions), 0o600); err != nil {
 		return "", err
@@ -98,7 +98,7 @@ func opencodeConfig(launch Launch) (string, error) {
 	theirs.Agent[ServerName] = rawJSON(struct {
 		Mode       string        `json:"mode"`
 		Permission opencodeRules `json:"permission"`
-	}{"primary", opencodeRulesFor(launch)})
+	}{"primary", rules})
 	theirs.Agent["build"], theirs.Agent["plan"] = json.RawMessage(`{"disable":true}`), json.RawMessage(`{"disable":true}`)
 	delete(theirs.MCP, ServerName)
 	if launch.MCP != nil {

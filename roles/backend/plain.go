@@ -120,14 +120,10 @@ func (r *textReader) Read(output []byte) []byte {
 	return output
 }
 
-// End classes a failure by the last line of standard error. The answer may mention a limit without having met one.
 func (r *textReader) End(code int, errors string) Report {
 	report := Report{Text: string(r.text)}
 	if code != 0 {
-		errors = strings.TrimSpace(errors)
-		failure := classifyDisplay(errors[strings.LastIndexByte(errors, '\n')+1:])
-		failure.Message = cmp.Or(errors, fmt.Sprintf("exit status %d", code))
-		report.Failure = &failure
+		report.Failure = exitFailure(code, errors)
 	}
 	return report
 }

@@ -10,7 +10,7 @@ func ProviderVariables(cli CLI) []string {
 
 // AllProviderVariables returns those of every CLI.
 func AllProviderVariables() (prefixes []string) {
-	for _, b := range Agents() {
+	for _, b := range Batchers() {
 		prefixes = append(prefixes, b.Profile().Provider...)
 	}
 	return prefixes

@@ -1,13 +1,16 @@
 package fallback
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -138,7 +141,7 @@ func run(ctx context.Context, role roles.Role, impatient bool, job Job, outcome 
 	}
 	command, reader, err := headless.Batch(backend.Launch{
 		Access: role.Access, Model: role.Model, Instructions: role.Instructions, Conversation: job.Conversation, Impatient: impatient,
-		Env: env, Dir: job.Dir, StateDir: scratch, CommitDirs: job.CommitDirs,
+		Env: env, Configured: slices.Collect(maps.Keys(role.Env)), Dir: job.Dir, StateDir: scratch, CommitDirs: job.CommitDirs,
 	}, promptFile)
 	if err != nil {
 		return err
@@ -161,11 +164,42 @@ func run(ctx context.Context, role roles.Role, impatient bool, job Job, outcome 
 	}
 	defer spec.Stdin.Close()
 	var stderr string
-	outcome.Exit, stderr, err = runKeepingErrors(ctx, spec, job.Errors)
+	ctx, abandon := context.WithCancel(ctx)
+	defer abandon()
+	watch := &retryWatch{giveUp: command.GiveUp, abandon: abandon}
+	outcome.Exit, stderr, err = runKeepingErrors(ctx, spec, also(watch, job.Errors))
 	if outcome.Started = err == nil || ctx.Err() != nil; outcome.Started {
 		outcome.Report = reader.End(outcome.Exit.Code, stderr)
 	}
+	if watch.failure != nil {
+		outcome.Failure, err = watch.failure, nil
+	}
 	return err
+}
+
+// retryWatch ends a run whose CLI would go on retrying for minutes.
+type retryWatch struct {
+	giveUp  func(line string) *backend.Failure
+	abandon func()
+	line    []byte
+	failure *backend.Failure
+}
+
+func (w *retryWatch) Write(data []byte) (int, error) {
+	const longestLine = 64 << 10
+	for part := range bytes.Lines(data) {
+		if w.giveUp == nil || w.failure != nil {
+			break
+		} else if len(w.line) < longestLine {
+			w.line = append(w.line, part...)
+		}
+		if part[len(part)-1] == '\n' {
+			if w.failure, w.line = w.giveUp(string(w.line)), w.line[:0]; w.failure != nil {
+				w.abandon()
+			}
+		}
+	}
+	return len(data), nil
 }
 
 // runKeepingErrors is pty.Run that passes standard error to out, and returns the end of it.

@@ -1,0 +1,206 @@
+package backend
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// unattended narrows access for a run in which nobody can be asked. A role that may not write loses every way to:
+// its shell too, unless it lists what that may run, since the user's own settings might approve anything.
+func (a Access) unattended() Access {
+	if a.CanWrite() && a.Mode != ModePlan {
+		return a
+	}
+	a.Mode = ModeDefault
+	a.Tools = slices.DeleteFunc(slices.Clone(a.Tools), func(tool Tool) bool {
+		return tool == ToolEdit || tool == ToolWrite || tool == "NotebookEdit" || tool == ToolBash && len(a.AutoApprove) == 0
+	})
+	return a
+}
+
+// preparePrompt puts instructions ahead of the prompt, for a CLI that has no other place for them,
+// and sees that the CLI does not take the prompt for one of its own commands.
+func preparePrompt(promptFile, instructions string) error {
+	prompt, err := os.ReadFile(promptFile)
+	if err != nil {
+		return err
+	}
+	if start := bytes.TrimSpace(prompt); instructions == "" && !bytes.HasPrefix(start, []byte("/")) && !bytes.HasPrefix(start, []byte("!")) {
+		return nil
+	}
+	return os.WriteFile(promptFile, slices.Concat([]byte(strings.TrimSpace(instructions+"\n\nThe request:")+"\n"), prompt), 0o600)
+}
+
+// eventReader reads a CLI that prints a JSON object, an E, on each line.
+type eventReader[E any] struct {
+	// take adds an event to the report, and returns what to show of it.
+	take func(report *Report, event E) (shown string)
+
+	report  Report
+	pending []byte
+}
+
+// longestEvent bounds one line of a CLI's output. One that is longer is dropped.
+const longestEvent = 64 << 20
+
+func (r *eventReader[E]) Read(output []byte) (shown []byte) {
+	for {
+		part, rest, whole := bytes.Cut(output, []byte("\n"))
+		if len(r.pending) < longestEvent {
+			r.pending = append(r.pending, part...)
+		}
+		if !whole {
+			return shown
+		}
+		shown = append(shown, r.line(r.pending)...)
+		r.pending, output = r.pending[:0], rest
+	}
+}
+
+func (r *eventReader[E]) line(line []byte) string {
+	var event E
+	if !bytes.HasPrefix(line, []byte("{")) || !json.Valid(line) {
+		// A wrapper script, or a version that ignores the format, answers in plain text.
+		if len(line) < longestEvent && len(r.report.Text) < longestEvent && r.report.Conversation == "" {
+			r.report.Text += string(line) + "\n"
+			return string(line) + "\n"
+		}
+		return ""
+	}
+	_ = json.Unmarshal(line, &event) // a field of another shape, in an event that we do not read, leaves the rest decoded
+	return r.take(&r.report, event)
+}
+
+func (r *eventReader[E]) End(code int, errors string) Report {
+	if len(r.pending) > 0 {
+		r.line(r.pending)
+	}
+	if r.report.Failure == nil && code != 0 {
+		r.report.Failure = exitFailure(code, errors)
+	}
+	return r.report
+}
+
+// exitFailure classes a failure by the last line of standard error. The answer may mention a limit without having met one.
+func exitFailure(code int, errors string) *Failure {
+	errors = strings.TrimSpace(errors)
+	failure := classifyDisplay(errors[strings.LastIndexByte(errors, '\n')+1:])
+	failure.Message = cmp.Or(errors, fmt.Sprintf("exit status %d", code))
+	return &failure
+}
+
+// statusFailure classes an API error by its HTTP status, or else by the CLI's words for it.
+func statusFailure(status int, message string) *Failure {
+	failure := classifyDisplay(message)
+	switch status {
+	case 402, 429:
+		failure.Class = FailureLimit
+	case 401, 403:
+		failure.Class = FailureAuth
+	}
+	return &failure
+}
+
+// sustainedLimit makes a Command.GiveUp for a CLI that notes each failed request on standard error, in a line that matches pattern.
+func sustainedLimit(launch Launch, pattern string) func(line string) *Failure {
+	if !launch.Impatient {
+		return nil
+	}
+	limited, seen := regexp.MustCompile(pattern), 0
+	return func(line string) *Failure {
+		if !limited.MatchString(line) {
+			return nil
+		} else if seen++; seen < ImpatientTries {
+			return nil
+		}
+		return &Failure{FailureLimit, fmt.Sprintf("rate-limited %d times over", seen)}
+	}
+}
+
+// toolUse is a call of a tool, in the terms that the CLIs' inputs share.
+type toolUse struct {
+	Command  string `json:"command"`
+	FilePath string `json:"file_path"`
+	Path     string `json:"filePath"`
+	Pattern  string `json:"pattern"`
+	URL      string `json:"url"`
+}
+
+func (u toolUse) shown(name string) string {
+	const most = 200
+	subject, _, _ := strings.Cut(cmp.Or(u.Command, u.FilePath, u.Path, u.Pattern, u.URL), "\n")
+	return strings.TrimSpace(fmt.Sprintf("> %s %.*s", name, most, subject)) + "\n"
+}
+
+// deny notes a refused call as the auto_approve rules that would allow it.
+func (r *Report) deny(tool Tool, use toolUse) string {
+	rules := []string{string(tool)}
+	if path := cmp.Or(use.FilePath, use.Path); tool == ToolBash {
+		rules = commandRules(use.Command)
+	} else if strings.HasPrefix(path, "/") {
+		rules = []string{fmt.Sprintf("%s(/%s)", strings.Replace(string(tool), string(ToolWrite), string(ToolEdit), 1), path)}
+	}
+	for _, rule := range rules {
+		if !slices.Contains(r.Denials, rule) {
+			r.Denials = append(r.Denials, rule)
+		}
+	}
+	return "denied: " + strings.Join(rules, ", ") + "\n"
+}
+
+// commandRules names each program of a command line, with its subcommand if it seems to have one.
+func commandRules(line string) (rules []string) {
+	unquoted := regexp.MustCompile(`'[^']*'|"(?:[^"\\]|\\.)*"`).ReplaceAllString(line, "''")
+	unquoted, _, _ = strings.Cut(unquoted, "<<") // what follows is a document, not commands
+	for _, command := range regexp.MustCompile(`&&|\|\||[;|\n]`).Split(unquoted, -1) {
+		words := strings.Fields(command)
+		if len(words) == 0 || words[0] == "cd" {
+			continue
+		}
+		if len(words) > 1 && strings.Trim(words[1], "abcdefghijklmnopqrstuvwxyz-") == "" && words[1][0] != '-' {
+			words[0] += " " + words[1]
+		}
+		rules = append(rules, fmt.Sprintf("%s(%s:*)", ToolBash, words[0]))
+	}
+	return rules
+}
+
+func asLine(text string) string {
+	if text == "" || strings.HasSuffix(text, "\n") {
+		return text
+	}
+	return text + "\n"
+}
+
+// thread is a conversation and what it has used so far, for a CLI that reports only the running total.
+// It travels as Report.Conversation.
+type thread struct {
+	id   string
+	used Usage
+}
+
+func parseThread(conversation string) (t thread) {
+	_, _ = fmt.Sscan(conversation, &t.id, &t.used.InputTokens, &t.used.OutputTokens, &t.used.CostUSD) // a bare id has used nothing
+	return t
+}
+
+func (t thread) String() string {
+	if t.id == "" {
+		return ""
+	}
+	return fmt.Sprint(t.id, " ", t.used.InputTokens, t.used.OutputTokens, t.used.CostUSD)
+}
+
+// since returns what a running total has gained. One that fell was not a running total.
+func since[T int64 | float64](before, total T) T {
+	if total < before {
+		return total
+	}
+	return total - before
+}
