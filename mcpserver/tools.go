@@ -261,5 +261,5 @@ func (t team) restartPanel(call *Call, in restartArguments) (sessions.PanelInfo,
 }
 
 func (t team) killPanel(call *Call, in onePanel) (sessions.Killed, error) {
-	return t.Kill(call, in.Panel)
+	return t.KillAgent(call, in.Panel)
 }

@@ -19,6 +19,7 @@ var errMenuChanged = errors.New("the menu has changed since it was read, so noth
 
 // ReadMenu returns the choice that a panel waits on.
 func (e *Engine) ReadMenu(name PanelID) (menu Menu, err error) {
+	e.awaitWholeDialog(name)
 	err = e.onPanel(name, func(p *panel) error {
 		d, err := e.openDialog(p)
 		if err == nil {
@@ -27,6 +28,16 @@ func (e *Engine) ReadMenu(name PanelID) (menu Menu, err error) {
 		return err
 	})
 	return menu, err
+}
+
+// awaitWholeDialog lets a dialog that has only just been reported get its options.
+func (e *Engine) awaitWholeDialog(name PanelID) {
+	ctx, cancel := context.WithTimeout(e.ctx, 2*dialogRest)
+	defer cancel()
+	_ = e.await(ctx, func() bool { // if time runs out, the caller has it as it is
+		p, err := e.find(name)
+		return err != nil || p.run == nil || p.run.dialog == nil || p.run.dialog.announced
+	})
 }
 
 // openDialog looks afresh. A tool that asks for a plain program's menu makes that menu something the panel waits on.
@@ -43,6 +54,7 @@ func (e *Engine) openDialog(p *panel) (*dialog, error) {
 
 // Select answers a panel's menu for a tool. With no menu named, it is the one that a tool was last shown.
 func (e *Engine) Select(name PanelID, response Response) error {
+	e.awaitWholeDialog(name)
 	p, err := locked(e, func() (*panel, error) {
 		p, err := e.find(name)
 		if err != nil {

@@ -30,7 +30,7 @@ type Console struct {
 	seized  bool   // the engine is typing a prompt
 	held    []byte // what the human typed meanwhile
 	human   typing
-	onEnter func() // takes Enter while no process runs
+	onKey   func(key string) // takes the keys while no process runs
 }
 
 // typing is what the human has done at a console.
@@ -47,10 +47,8 @@ func (c *Console) Type(keys []byte) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
-	case c.onEnter != nil:
-		if string(keys) == "\r" {
-			go c.onEnter()
-		}
+	case c.onKey != nil:
+		c.onKey(string(keys))
 	case c.seized:
 		c.held = append(c.held, keys...)
 	default:
@@ -200,17 +198,17 @@ func (c *Console) reply(data []byte) {
 func (c *Console) writeNow(data []byte) {
 	if c.process != nil {
 		c.process.Write(data)
-	} else if c.onEnter == nil {
+	} else if c.onKey == nil {
 		c.early = append(c.early, data...)
 	}
 }
 
-// connect makes process the one that input goes to. With none, input waits for the next, or Enter calls onEnter.
-func (c *Console) connect(process *pty.Process, onEnter func()) {
+// connect makes process the one that input goes to. With none, input waits for the next, or goes to onKey, which must not block.
+func (c *Console) connect(process *pty.Process, onKey func(string)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	early := c.early
-	c.process, c.onEnter, c.early, c.seized, c.held = process, onEnter, nil, false, nil
+	c.process, c.onKey, c.early, c.seized, c.held = process, onKey, nil, false, nil
 	if len(early) > 0 {
 		c.writeNow(early)
 	} else {

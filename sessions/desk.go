@@ -44,7 +44,7 @@ func (e *Engine) OpenDesk(label string) (*Desk, error) {
 			return
 		}
 		d.panel = &panel{ID: PanelID(newID()), Role: label, desk: d, console: e.newConsole()}
-		d.panel.console.connect(nil, func() {})
+		d.panel.console.connect(nil, func(string) {})
 		e.rec.Panels = append(e.rec.Panels, d.panel)
 		e.resize()
 		e.emit(Event{Type: EventSpawned, Panel: d.panel.ID, Role: label})

@@ -219,7 +219,11 @@ func locked[T any](e *Engine, read func() (T, error)) (T, error) {
 
 // background runs a task for a panel that no caller's cancellation can leave half done. Call it under the lock.
 func (e *Engine) background(p *panel, task func()) {
-	e.tasks.Go(func() { e.guard(p, task) })
+	if e.stopping() { // the stop may already be waiting
+		go e.guard(p, task)
+	} else {
+		e.tasks.Go(func() { e.guard(p, task) })
+	}
 }
 
 // guard keeps a panic to the panel that it came from.

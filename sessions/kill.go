@@ -3,9 +3,9 @@ package sessions
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"caucus/pty"
 	"caucus/roles/backend"
@@ -42,10 +42,18 @@ func (e *Engine) halt(p *panel, reason string) {
 	p.Exit = reason
 	e.dropQueue(p, reason, false)
 	process := p.console.current()
-	p.console.connect(nil, func() { _, _ = e.Restart(context.Background(), p.ID, false) })
+	var once sync.Once
+	p.console.connect(nil, func(key string) {
+		if key == "\r" || key == "n" {
+			go once.Do(func() { _, _ = e.Restart(context.Background(), p.ID, key == "n") }) // the panel shows how it went
+		}
+	})
 	line, _, _ := strings.Cut(reason, "; it ")
+	if line += "\nPress Enter to start it again"; p.Conversation != "" {
+		line += ", or n to start it with a new conversation"
+	}
 	e.after(func() {
-		p.console.say(line + restartHint)
+		p.console.say(line + ".")
 		if process != nil {
 			go process.Stop(pty.Grace)
 		}
@@ -74,8 +82,8 @@ func (e *Engine) crash(p *panel, reason string) {
 func (e *Engine) Restart(ctx context.Context, name PanelID, fresh bool) (PanelInfo, error) {
 	var target *panel
 	err := e.onPanel(name, func(p *panel) error {
-		if p.desk != nil {
-			return errDesk(p)
+		if err := p.acceptsPrompts(0); err != nil {
+			return err
 		} else if p.role.Name == "" {
 			return errors.New(p.Exit)
 		}
@@ -96,18 +104,23 @@ func (e *Engine) Restart(ctx context.Context, name PanelID, fresh bool) (PanelIn
 	return e.awaitSpawn(ctx, target)
 }
 
-type killOutcome struct {
-	Killed
-
-	err error
-}
-
 // Kill ends a panel's process tree, saves its work under a git ref and removes its worktree.
 func (e *Engine) Kill(ctx context.Context, name PanelID) (Killed, error) {
-	var outcome <-chan killOutcome
+	return e.kill(ctx, name, true)
+}
+
+// KillAgent is Kill for a tool, which leaves the human's shells alone.
+func (e *Engine) KillAgent(ctx context.Context, name PanelID) (Killed, error) {
+	return e.kill(ctx, name, false)
+}
+
+func (e *Engine) kill(ctx context.Context, name PanelID, byHuman bool) (Killed, error) {
+	var outcome <-chan Killed
 	err := e.onPanel(name, func(p *panel) error {
 		if p.Main {
 			return errors.New("the main panel cannot be killed; restart it, or stop the session")
+		} else if p.Shell && !byHuman {
+			return p.acceptsPrompts(0)
 		}
 		if p.desk != nil {
 			p.desk.close()
@@ -120,15 +133,15 @@ func (e *Engine) Kill(ctx context.Context, name PanelID) (Killed, error) {
 		return Killed{}, err
 	}
 	select {
-	case done := <-outcome:
-		return done.Killed, done.err
+	case saved := <-outcome:
+		return saved, nil
 	case <-ctx.Done():
 		return Killed{}, ctx.Err()
 	}
 }
 
 // retire takes a panel off the team at once, and clears up behind it in the background.
-func (e *Engine) retire(p *panel) <-chan killOutcome {
+func (e *Engine) retire(p *panel) <-chan Killed {
 	p.closed = true
 	e.disconnect(p, ending{status: StatusInterrupted, text: "The panel was killed during this turn.", quiet: true})
 	e.dropQueue(p, "the panel was killed", true)
@@ -139,24 +152,24 @@ func (e *Engine) retire(p *panel) <-chan killOutcome {
 		e.forgetConflictsWith(p.Tree.Name)
 	}
 	e.rec.Killed = append(e.rec.Killed, remains)
-	outcome := make(chan killOutcome, 1)
+	outcome := make(chan Killed, 1)
 	e.background(nil, func() {
 		if started != nil {
 			<-started
 		}
 		p.console.stopProcess()
-		saved, err := e.putAway(p, remains)
-		outcome <- killOutcome{saved, err}
+		outcome <- e.putAway(p, remains)
 	})
 	return outcome
 }
 
 // putAway saves a killed panel's work, and removes its worktree unless another panel is in it.
-func (e *Engine) putAway(p *panel, remains *killed) (saved Killed, err error) {
+func (e *Engine) putAway(p *panel, remains *killed) (saved Killed) {
+	var err error
 	var tree *worktree.Tree
 	shared := false
 	e.react(func() {
-		const mostWithoutWork = 256
+		const remembered = 256 // the work of older ones is still in git
 		remains.Process, e.dirty = nil, true
 		if p.Created {
 			tree = p.Tree
@@ -165,13 +178,13 @@ func (e *Engine) putAway(p *panel, remains *killed) (saved Killed, err error) {
 		if !p.Guest {
 			remains.Tree = tree
 		}
-		if i := len(e.rec.Killed) - mostWithoutWork; i >= 0 && e.rec.Killed[i].Tree == nil && e.rec.Killed[i].Process == nil {
-			e.rec.Killed = slices.Delete(e.rec.Killed, i, i+1)
+		for len(e.rec.Killed) > remembered && e.rec.Killed[0].Process == nil {
+			e.rec.Killed = e.rec.Killed[1:]
 		}
 	})
 	switch {
 	case tree == nil, shared && p.Guest:
-		return saved, nil
+		return saved
 	case shared:
 		saved.Note = "the worktree stays until the panels that joined it are killed"
 		saved.Snapshot, err = e.Repo.Snapshot(context.Background(), *tree)
@@ -182,9 +195,11 @@ func (e *Engine) putAway(p *panel, remains *killed) (saved Killed, err error) {
 		saved.Branch = tree.Branch
 	}
 	if err != nil {
-		saved.Note = fmt.Sprintf("the worktree was kept, at %s: %v", tree.Path, err)
+		saved.Note = err.Error()
+	} else if saved.Snapshot == "" && !shared {
+		e.react(func() { remains.Tree, e.dirty = nil, true }) // there is nothing to merge
 	}
-	return saved, nil
+	return saved
 }
 
 // findKilled returns the last killed panel with that id or role, unless the name is a live panel's.

@@ -17,8 +17,6 @@ import (
 	"caucus/worktree"
 )
 
-const restartHint = "\nPress Enter to start it again."
-
 // start takes a panel through its worktree, the project's set-up and its agent's launch. Call it under the lock.
 func (e *Engine) start(p *panel) {
 	if e.stopping() {

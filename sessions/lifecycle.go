@@ -196,7 +196,9 @@ func (e *Engine) shutDown() {
 	ending.Wait()
 	e.react(func() {
 		for _, p := range panels {
-			p.Process = nil
+			if p.Process = nil; p.run != nil && p.run.delivery != nil && p.run.delivery.enters == 0 {
+				p.run.delivery.prompt.Typed = false // never submitted, so a resume can type it
+			}
 		}
 		e.dirty = true
 		e.emit(Event{Type: EventStopped})

@@ -127,7 +127,7 @@ func (p *panel) acceptsPrompts(count int) error {
 	if p.desk != nil {
 		return errDesk(p)
 	} else if p.Shell {
-		return fmt.Errorf("%s is the user's own shell, which tools can read but not type into; spawn a role with a command instead", p)
+		return fmt.Errorf("%s is the user's own shell, which tools can only read; spawn a role with a command instead", p)
 	} else if len(p.Queue)+count > maxQueue {
 		return fmt.Errorf("%s would have more than %d prompts waiting; send the rest later", p, maxQueue)
 	}

@@ -76,6 +76,8 @@ func (e *Engine) onSignal(p *panel, signal backend.Signal) (reply chan []byte) {
 		r.ready, r.background = true, false
 		if e.confirmDelivery(p); p.Turn == nil {
 			e.beginTurn(p, nil)
+		}
+		if p.Turn.Task == "" {
 			p.Turn.Task, p.Turn.Text = headline(signal.Text), signal.Text
 		}
 		p.Turn.paused, p.Turn.unconfirmed = time.Time{}, false

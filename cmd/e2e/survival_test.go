@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"caucus/cmd/internal/rig"
 	"caucus/mcpserver"
@@ -345,4 +346,26 @@ func TestSessionsAreListedAndCollected(t *testing.T) {
 	wantEqual(t, state(), []bool{true, true, true, true, true})
 	w.MustRun("gc", "--older-than", "0s", "--prune")
 	wantEqual(t, state(), []bool{true, true, false, false, true})
+}
+
+func TestIdleSessionDoesNothing(t *testing.T) {
+	s := startTeam(t, shellMain+"[roles.idle]\ncommand=['cat']\n", "--roles", "worker"+strings.Repeat(",idle", 48))
+	s.AwaitState("worker", "idle")
+	screen := s.w.Open(200, 50, "attach")
+	screen.Expect("main")
+	threads := fmt.Sprintf("/proc/%d/task/*/schedstat", s.PID())
+	activity := func() (all string) {
+		paths, _ := filepath.Glob(threads)
+		for _, path := range paths {
+			stat, _ := os.ReadFile(path)
+			all += string(stat)
+		}
+		return fmt.Sprint(all, len(screen.Raw()))
+	}
+	// Anything that polled would never leave a whole second without running.
+	s.Await("a second in which no thread runs and nothing is drawn", func() bool {
+		before := activity()
+		time.Sleep(time.Second)
+		return activity() == before
+	})
 }
