@@ -176,7 +176,7 @@ func TestMenuIsNeverTakenForAnIdlePromptNorProseForAMenu(t *testing.T) {
 		if got := look("  an answer\n" + rule + " A dialog of a new kind\n Press any key"); got == "empty" {
 			t.Errorf("%d columns: an unknown dialog reads as an idle prompt", cols)
 		}
-		if got := look("● It showed:\n" + menu + rule + "❯ \x1b[2mTry something\x1b[m\n" + rule + "  ? for shortcuts"); got != "empty" {
+		if got := look("● It showed:\n" + menu + rule + "❯ \x1b[7mT\x1b[27;2mry something\x1b[m\n" + rule + "  ? for shortcuts"); got != "empty" {
 			t.Errorf("%d columns: a quoted menu reads as %s", cols, got)
 		}
 	}

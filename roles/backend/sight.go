@@ -3,6 +3,7 @@ package backend
 import (
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"caucus/term"
 )
@@ -114,6 +115,10 @@ func composerOf(box []term.TextRow, top int, glyph, foldLabel string) Sight {
 		lines = append(lines, row.Solid)
 	}
 	sight := Sight{Composer: ComposerEmpty, Draft: strings.TrimSpace(strings.Join(lines, "\n")), Top: max(top-1, 0)}
+	// A caret that is drawn as text undims the first letter of a placeholder.
+	if shown := strings.TrimSpace(strings.TrimPrefix(box[0].Text, glyph)); utf8.RuneCountInString(sight.Draft) == 1 && len(shown) > len(sight.Draft) {
+		sight.Draft = ""
+	}
 	if sight.Draft != "" {
 		sight.Composer = ComposerDraft
 		sight.Folded = strings.HasPrefix(sight.Draft, foldLabel) && strings.HasSuffix(sight.Draft, "]")
