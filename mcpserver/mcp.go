@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"strconv"
 	"sync"
@@ -30,9 +31,16 @@ func NewMCP(name, version, instructions string, tools []Tool) *MCP {
 		m.server.AddTool(tool.describe(), func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			call := ctx.Value(callKey{}).(*Call)
 			call.Context = ctx
+			if meta := request.Params.Meta; meta != nil && meta.ProgressToken != nil {
+				call.progress = server.ClientSessionFromContext(ctx).(*client).progress(meta.ProgressToken)
+			}
 			output, err := tool.call(call, request.Params.RawArguments)
 			if err != nil {
-				return mcp.NewToolResultError(err.Error()), nil
+				result := mcp.NewToolResultError(err.Error())
+				if refusal, ok := errors.AsType[*Refusal](err); ok {
+					result.StructuredContent = refusal.result
+				}
+				return result, nil
 			}
 			call.abandoned = ctx.Err() != nil
 			return mcp.NewToolResultStructured(json.RawMessage(output), string(output)), nil
@@ -60,6 +68,21 @@ func (c *client) send(message mcp.JSONRPCMessage) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.out.Encode(message)
+}
+
+// progress returns what reports on one call. It passes by the library's queue, so that no report trails the result.
+func (c *client) progress(token mcp.ProgressToken) func(string) {
+	type notification struct {
+		Version string                         `json:"jsonrpc"`
+		Method  mcp.MCPMethod                  `json:"method"`
+		Params  mcp.ProgressNotificationParams `json:"params"`
+	}
+	var steps float64
+	return func(message string) {
+		steps++
+		params := mcp.ProgressNotificationParams{ProgressToken: token, Progress: steps, Message: message}
+		_ = c.send(notification{mcp.JSONRPC_VERSION, mcp.MethodNotificationProgress, params}) // the reader notices a client that has gone
+	}
 }
 
 // Serve answers one client until its input ends, which cancels the calls that are still waiting.

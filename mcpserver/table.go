@@ -20,8 +20,38 @@ type Call struct {
 	// Script is set when the caller is a program, which has no context window to spare.
 	Script bool
 
+	progress  func(message string)
 	abandoned bool // its client cancelled, and will ignore the reply
 	settle    func(reached bool)
+}
+
+// Progress tells the caller how a long call is going, if it asked to be told.
+func (c *Call) Progress(message string) {
+	if c.progress != nil {
+		c.progress(message)
+	}
+}
+
+// Refusal is a tool's error that has a structured result too.
+type Refusal struct{ result json.RawMessage }
+
+// Refuse returns an error whose text and structured result are result.
+func Refuse[T any](result T) error {
+	encoded, err := encodeResult(result)
+	if err != nil {
+		return err
+	}
+	return &Refusal{encoded}
+}
+
+func (r *Refusal) Error() string { return string(r.result) }
+
+func encodeResult[T any](result T) ([]byte, error) {
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false) // a model reads this
+	err := encoder.Encode(result)
+	return bytes.TrimSpace(encoded.Bytes()), err
 }
 
 func (c *Call) finish(reached bool) {
@@ -65,11 +95,7 @@ func Define[In, Out any](name, description string, run func(*Call, In) (Out, err
 		if err != nil {
 			return nil, err
 		}
-		var encoded bytes.Buffer
-		encoder := json.NewEncoder(&encoded)
-		encoder.SetEscapeHTML(false) // a model reads this
-		err = encoder.Encode(out)
-		return bytes.TrimSpace(encoded.Bytes()), err
+		return encodeResult(out)
 	}
 	return tool
 }

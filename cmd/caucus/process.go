@@ -77,6 +77,7 @@ func (b boot) launch() (err error) {
 	if err := cmd.Start(); err != nil {
 		return err
 	}
+	defer func() { go func() { _ = cmd.Wait() }() }() // a caller that lives long must not gather zombies
 	var refusal failure
 	if json.NewDecoder(answer).Decode(&refusal) != nil {
 		b.Resume = true // keeps the log

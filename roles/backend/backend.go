@@ -60,6 +60,8 @@ type Profile struct {
 	Provider []string
 	// HeadlessOnly is set for one that cannot be an interactive panel.
 	HeadlessOnly bool
+	// Unconfined is set when nothing can keep it from writing files.
+	Unconfined bool
 	// ResumesItself is set when it goes on by itself once a usage limit has reset.
 	ResumesItself bool
 	// Interrupt ends a turn; ClearDraft empties a composer that holds text.

@@ -16,7 +16,7 @@ type plain struct{}
 
 func (plain) Profile() Profile {
 	return Profile{
-		CLI: Plain, Interrupt: "\x03", ClearDraft: "\x15",
+		CLI: Plain, Unconfined: true, Interrupt: "\x03", ClearDraft: "\x15",
 		Commands: map[LocalCommand]string{Compact: "/compact", Clear: "/clear"},
 	}
 }

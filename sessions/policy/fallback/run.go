@@ -23,6 +23,7 @@ import (
 // Job is one prompt for a headless agent.
 type Job struct {
 	Prompt       string
+	Title        string // what the panel says that it works on, if not the prompt
 	Dir          string
 	Env          []string // the user's, from which each level's is built
 	ExtraEnv     []string // set whatever the level
@@ -54,7 +55,7 @@ func (c *Chain) Run(ctx context.Context, desk *sessions.Desk, job Job) Outcome {
 	role, began := c.Current(), time.Now()
 	if desk != nil {
 		desk.Update(func(state *sessions.DeskState) {
-			state.State, state.Detail, state.Task = sessions.StateWorking, "", job.Prompt
+			state.State, state.Detail, state.Task = sessions.StateWorking, "", cmp.Or(job.Title, job.Prompt)
 			state.CLI, state.Model, state.Level = role.CLI, role.Model, c.Level
 		})
 		job.Output, job.Errors = also(desk, job.Output), also(desk, job.Errors)
