@@ -25,6 +25,16 @@ func (r Rect) Contains(x, y int) bool {
 	return x >= r.X && x < r.X+r.Cols && y >= r.Y && y < r.Y+r.Rows
 }
 
+// Intersect returns the cells that r and other share.
+func (r Rect) Intersect(other Rect) Rect {
+	x, y := max(r.X, other.X), max(r.Y, other.Y)
+	shared := Rect{x, y, min(r.X+r.Cols, other.X+other.Cols) - x, min(r.Y+r.Rows, other.Y+other.Rows) - y}
+	if shared.Empty() {
+		return Rect{}
+	}
+	return shared
+}
+
 // Size returns r's extent.
 func (r Rect) Size() Size { return Size{r.Cols, r.Rows} }
 

@@ -58,10 +58,6 @@ func (t *terminals) run(conn *mcpserver.Conn, tty *os.File, payload []byte) (tui
 	if err := json.Unmarshal(payload, &request); err != nil {
 		return tui.Lost, err
 	}
-	prefix, err := tui.ParsePrefix(string(cmp.Or(request.Prefix, t.prefix)))
-	if err != nil {
-		return tui.Lost, err
-	}
 	t.agent.follow(request.Env)
 	// Both sides restore the terminal, so that either may be killed.
 	restore, err := makeRaw(tty)
@@ -85,7 +81,7 @@ func (t *terminals) run(conn *mcpserver.Conn, tty *os.File, payload []byte) (tui
 			}
 		}
 	}()
-	return t.host.Serve(ctx, tui.Client{TTY: tty, Env: request.Env, Size: request.Size, Resizes: resizes, Prefix: prefix})
+	return t.host.Serve(ctx, tui.Client{TTY: tty, Env: request.Env, Size: request.Size, Resizes: resizes, Prefix: cmp.Or(request.Prefix, t.prefix)})
 }
 
 // makeRaw avoids tty.Fd, which would make it block.
