@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -27,7 +25,7 @@ func gcCommand() *cobra.Command {
 		Use: "gc", Short: "Show, or with --prune remove, what ended sessions left behind; unmerged work always stays", Args: cobra.NoArgs,
 		Example: "  caucus gc\n  caucus gc --older-than 1d --prune",
 		RunE: func(*cobra.Command, []string) error {
-			keep, err := parseAge(olderThan)
+			keep, err := sessions.ParseAge(olderThan)
 			if err != nil {
 				return err
 			}
@@ -48,19 +46,6 @@ func gcCommand() *cobra.Command {
 	cmd.Flags().StringVar(&olderThan, "older-than", "7d", "keep the sessions that were used more recently than this (s, m, h or d)")
 	cmd.Flags().BoolVar(&prune, "prune", false, "remove things, rather than only listing them")
 	return cmd
-}
-
-func parseAge(text string) (time.Duration, error) {
-	age, err := time.ParseDuration(strings.ToLower(text))
-	if number, inDays := strings.CutSuffix(strings.ToLower(text), "d"); inDays {
-		var days uint64
-		days, err = strconv.ParseUint(number, 10, 16)
-		age = time.Duration(days) * 24 * time.Hour
-	}
-	if err != nil || age < 0 {
-		return 0, fmt.Errorf("%q is not an age; use one such as 30m, 12h or 7d", text)
-	}
-	return age, nil
 }
 
 type collector struct {

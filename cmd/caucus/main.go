@@ -38,6 +38,7 @@ type tool struct {
 func tools() []tool {
 	return []tool{
 		{"crew", crewCommand, func(error) exitCode { return 1 }},
+		{"crewmate", meshCommand, meshCode},
 	}
 }
 

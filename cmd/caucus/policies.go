@@ -22,12 +22,14 @@ type policy func(engine *sessions.Engine, request json.RawMessage) ([]mcpserver.
 
 // policies lists what a session process can run in place of a team.
 func policies() map[policyName]policy {
-	return map[policyName]policy{}
+	return map[policyName]policy{
+		meshPolicy: runPools,
+	}
 }
 
 // teamTools are the tools that policies add to a team's session.
-func teamTools(*sessions.Engine) []mcpserver.Tool {
-	return nil
+func teamTools(engine *sessions.Engine) []mcpserver.Tool {
+	return meshTools(engine)
 }
 
 // policySession is the session process of a policy. One at a time can own its folder.

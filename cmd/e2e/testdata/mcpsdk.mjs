@@ -14,7 +14,7 @@ for (const tool of tools) {
   assert.ok(client.getInstructions().includes(tool.name), `the instructions do not name ${tool.name}`);
 }
 
-const uncalled = new Set(tools.map((tool) => tool.name));
+const uncalled = new Set(tools.map((tool) => tool.name).filter((name) => !name.startsWith("crewmate_"))); // those have a test of their own
 async function call(name, args = {}, options) {
   const result = await client.callTool({ name, arguments: args }, undefined, options);
   assert.ok(!result.isError, `${name}: ${result.content[0]?.text}`);

@@ -23,7 +23,8 @@ import (
 // Job is one prompt for a headless agent.
 type Job struct {
 	Prompt       string
-	Title        string // what the panel says that it works on, if not the prompt
+	Title        string   // what the panel says that it works on, if not the prompt
+	Command      []string // in place of the level's own, for one that takes the prompt as an argument
 	Dir          string
 	Env          []string // the user's, from which each level's is built
 	ExtraEnv     []string // set whatever the level
@@ -147,7 +148,9 @@ func run(ctx context.Context, role roles.Role, impatient bool, job Job, outcome 
 	if err != nil {
 		return err
 	}
-	if role.Command != nil {
+	if job.Command != nil {
+		command.Args = job.Command[1:]
+	} else if role.Command != nil {
 		command.Args = role.Command[1:]
 	}
 	spec := pty.Spec{
