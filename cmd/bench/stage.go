@@ -59,10 +59,15 @@ func (s *stage) open(panels int) {
 // rest waits for the contender to end what it is doing, but not for one that never does.
 func (s *stage) rest() {
 	const step, tries = 30 * time.Millisecond, 50
-	own := s.running(s.binary)
 	for range tries {
-		before := cpuTime(own)
-		if time.Sleep(step); cpuTime(own)-before < step/20 {
+		own := s.running(s.binary)
+		busy := true
+		_ = attempt(func() { // a passing process may end meanwhile
+			before := cpuTime(own)
+			time.Sleep(step)
+			busy = cpuTime(own)-before > step/20
+		})
+		if !busy {
 			return
 		}
 	}
