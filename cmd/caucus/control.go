@@ -53,7 +53,7 @@ func ctlCommand() *cobra.Command {
 	}
 	cmd.SetHelpFunc(func(cmd *cobra.Command, args []string) {
 		cmd.Long = cmd.Short + ". With -, the arguments come from standard input.\n\nTools:"
-		for _, tool := range mcpserver.Tools(nil) {
+		for _, tool := range append(mcpserver.Tools(nil), teamTools(nil)...) {
 			cmd.Long += "\n  " + tool.Usage()
 		}
 		cmd.Root().HelpFunc()(cmd, args)

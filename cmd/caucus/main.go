@@ -39,6 +39,7 @@ func tools() []tool {
 	return []tool{
 		{"crew", crewCommand, func(error) exitCode { return 1 }},
 		{"crewmate", meshCommand, meshCode},
+		{"design", designCommand, func(error) exitCode { return 1 }},
 	}
 }
 

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -29,7 +30,7 @@ func policies() map[policyName]policy {
 
 // teamTools are the tools that policies add to a team's session.
 func teamTools(engine *sessions.Engine) []mcpserver.Tool {
-	return meshTools(engine)
+	return append(meshTools(engine), mcpserver.AuditTools(engine)...)
 }
 
 // policySession is the session process of a policy. One at a time can own its folder.
@@ -39,11 +40,32 @@ type policySession struct {
 	Scope   string          `json:"scope"` // a bare `caucus attach` finds the session from anywhere under this folder
 	Topic   string          `json:"topic"`
 	Request json.RawMessage `json:"request"`
+
+	run policy // in place of Policy, for runHere
 }
 
 // boot returns what starts the session: with launch in the background, or with open in this process.
 // Either fails with sessions.ErrLive if one is running.
 func (p policySession) boot() boot { return boot{ID: sessions.NewID(), Policy: &p} }
+
+// runHere is the session process itself, and returns when the session has ended.
+func (p policySession) runHere() error {
+	b := p.boot()
+	if err := b.store().Create(); err != nil {
+		return err
+	}
+	log, err := os.OpenFile(b.store().LogPath(), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	slog.SetDefault(slog.New(slog.NewTextHandler(log, nil)))
+	serve, err := b.open()
+	if err == nil {
+		serve()
+	}
+	return err
+}
 
 func (p policySession) idPath() string { return filepath.Join(p.Dir, "id") }
 
@@ -72,7 +94,9 @@ func (p policySession) dial(hello mcpserver.Hello) (*mcpserver.Conn, []byte, err
 // start runs the policy in a store that has been claimed.
 func (p policySession) start(options sessions.Options, store *sessions.Store) (*sessions.Engine, []mcpserver.Tool, error) {
 	run := policies()[p.Policy]
-	if run == nil {
+	if p.run != nil {
+		run = p.run
+	} else if run == nil {
 		return nil, nil, fmt.Errorf("unknown policy %q", p.Policy)
 	}
 	if err := renameio.WriteFile(p.idPath(), []byte(store.ID), 0o600); err != nil {

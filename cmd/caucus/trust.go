@@ -14,7 +14,7 @@ import (
 
 // trustFinders list, for each kind of project folder, the files that apply to the current directory and take trust.
 func trustFinders() []func() ([]crewfile.Source, error) {
-	return []func() ([]crewfile.Source, error){repositorySources, crewSources}
+	return []func() ([]crewfile.Source, error){repositorySources, crewSources, designSources}
 }
 
 func repositorySources() ([]crewfile.Source, error) {

@@ -201,7 +201,7 @@ func dollars(d *Document, target *float64) Field {
 	})
 }
 
-func (c *Config) decodeLevel(d *Document, node *Node, a *Agent) {
+func (w *Workspace) decodeLevel(d *Document, node *Node, a *Agent) {
 	var (
 		level roles.Level
 		runs  program
@@ -214,7 +214,7 @@ func (c *Config) decodeLevel(d *Document, node *Node, a *Agent) {
 	d.Section(fields)(node)
 	kind := a.Levels[0].Type
 	if runs.kind != "" || runs.command != nil {
-		level.CLI, level.Command, kind = runs.resolve(d, c.Workspace)
+		level.CLI, level.Command, kind = runs.resolve(d, w)
 	}
 	a.Fallback = append(a.Fallback, level)
 	a.Levels = append(a.Levels, Level{node.Line, kind, a.LevelLabel(len(a.Fallback))})
