@@ -14,6 +14,9 @@ import (
 	"unicode"
 )
 
+// openers may stand right before a path.
+const openers = "`'\"([<*="
+
 var citation = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(\S+?):L?(\d+)(?:[-–]L?(\d+))?(?::\d+)?\b[,;]?`)
 })
@@ -27,7 +30,7 @@ func checkEvidence(evidence []string, dir string) ([]string, error) {
 			word := line[at[2]:at[3]]
 			path, found := findCited(line[:at[3]], dir)
 			if !found {
-				if path = word[strings.LastIndexAny(word, "`'\"([<*=")+1:]; !looksLikePath(path, at[0] == 0) {
+				if path = word[strings.LastIndexAny(word, openers)+1:]; !looksLikePath(path, at[0] == 0 && strings.TrimLeft(word, openers) == path) {
 					continue
 				}
 				return nil, fmt.Errorf("the evidence cites %s:%s, and there is no such file", path, line[at[4]:at[5]])
@@ -53,7 +56,7 @@ func checkEvidence(evidence []string, dir string) ([]string, error) {
 func findCited(text, dir string) (path string, found bool) {
 	const longest = 1024
 	for start := len(text) - 1; start >= max(0, len(text)-longest); start-- {
-		if start == 0 || strings.IndexByte(" \t`'\"([<*=,;", text[start-1]) >= 0 {
+		if start == 0 || strings.IndexByte(" \t,;"+openers, text[start-1]) >= 0 {
 			path = strings.TrimRight(text[start:], "`'\"*")
 			if info, err := os.Stat(under(dir, path)); err == nil && info.Mode().IsRegular() {
 				return path, true
