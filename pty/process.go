@@ -85,12 +85,16 @@ func Run(ctx context.Context, spec Spec) (Exit, error) {
 	if err := ctx.Err(); err != nil {
 		return Exit{}, err
 	}
+	began := time.Now()
 	p, err := startPiped(spec)
 	if err != nil {
 		return Exit{}, err
 	}
 	select {
 	case <-p.done:
+		if leftNothing(p.id, time.Since(began)) {
+			return p.exit, nil
+		}
 	case <-ctx.Done():
 		err = ctx.Err()
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"runtime"
@@ -225,5 +226,18 @@ func TestRunEndsWithItsContext(t *testing.T) {
 	exit, err := Run(ctx, shellSpec("echo ready; exec sleep 1000", func([]byte) { cancel() }))
 	if !errors.Is(err, context.Canceled) || exit.String() != "killed by SIGTERM" || exit.Code != 143 {
 		t.Errorf("got %v and %v", exit, err)
+	}
+}
+
+func TestShortRunEndsAStrayThatLeftItsSession(t *testing.T) {
+	if _, err := exec.LookPath("setsid"); err != nil {
+		t.Skip("there is no setsid program")
+	}
+	spec := shellSpec(`echo "$(setsid sh -c 'echo left; exec sleep 1000 >/dev/null' &)"`, nil)
+	if _, err := Run(t.Context(), spec); err != nil {
+		t.Fatal(err)
+	}
+	if n := Reap([]Identity{{Token: spec.Token}}, 0); n != 0 {
+		t.Errorf("%d processes were left", n)
 	}
 }

@@ -79,3 +79,6 @@ func awaitExit(i instance, deadline time.Time) {
 		}
 	}
 }
+
+// leftNothing cannot tell here, where the whole table is one system call anyway.
+func leftNothing(Identity, time.Duration) bool { return false }

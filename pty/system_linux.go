@@ -107,3 +107,42 @@ func awaitExit(i instance, deadline time.Time) {
 		_ = conn.Read(func(uintptr) bool { return !i.running() })
 	}
 }
+
+// isLeader reports whether pid leads a tree that this process started.
+func isLeader(pid int) bool {
+	children.Lock()
+	defer children.Unlock()
+	return children.waiting[pid] != nil
+}
+
+// leftNothing reports that a tree whose leader has just exited is certainly empty. Its members would be
+// among the PIDs given out since the leader's, which after a short run are far fewer than the whole table.
+func leftNothing(id Identity, age time.Duration) bool {
+	const tooSoonToWrap, mostPIDs = 500 * time.Millisecond, 256
+	for pid, last := id.PID+1, lastPID(); age < tooSoonToWrap && last >= id.PID && last-id.PID < mostPIDs; last = lastPID() {
+		if pid > last {
+			return true
+		}
+		for ; pid <= last; pid++ {
+			// A member is in the leader's session, or in a later one that we did not start.
+			session, err := unix.Getsid(pid)
+			if err == nil && (session == id.PID || session > id.PID && !isLeader(session) && id.marked(marksOf(pid))) {
+				return false
+			}
+		}
+	}
+	return false
+}
+
+var lastPIDFile = sync.OnceValue(func() *os.File {
+	file, _ := os.Open("/proc/sys/kernel/ns_last_pid")
+	return file
+})
+
+// lastPID is the PID that was given out last, or 0 if the kernel does not say.
+func lastPID() int {
+	var buf [16]byte
+	n, _ := lastPIDFile().ReadAt(buf[:], 0)
+	pid, _ := strconv.Atoi(string(bytes.TrimSpace(buf[:n])))
+	return pid
+}

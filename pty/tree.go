@@ -124,8 +124,10 @@ func (id Identity) claims(p *proc) bool {
 	if p.instance == (instance{id.PID, id.Started}) {
 		return true
 	}
-	return id.Token != "" && (p.marks().token == id.Token || p.marks().brand == brandOf(id.Token))
+	return id.Token != "" && id.marked(p.marks())
 }
+
+func (id Identity) marked(m marks) bool { return m.token == id.Token || m.brand == brandOf(id.Token) }
 
 // members returns the live processes of the trees. Those in known stay members
 // after the parent that tied them to a tree has gone.
