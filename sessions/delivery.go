@@ -78,7 +78,7 @@ func (e *Engine) clearToType(p *panel) bool {
 		r.heldFor, r.heldSince = "", time.Time{}
 		return false
 	}
-	if n := len(p.captures); n > 0 && !p.captures[n-1].frozen && e.roundWantsCapture(p) && p.Turn == nil {
+	if e.awaitsCapture(p) {
 		return false
 	}
 	if r.heldFor = e.screenObstacle(p); r.heldFor == "" {

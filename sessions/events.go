@@ -95,6 +95,9 @@ func stateEvent(p *panel) Event {
 	return Event{Type: EventState, Panel: p.ID, Role: p.Role, State: p.reported.state, Evidence: p.reported.evidence, Detail: p.reported.detail}
 }
 
+// emitResult reports a result once it has all of its parts.
 func (e *Engine) emitResult(result *Result) {
-	e.emit(Event{Type: EventResult, Panel: result.Panel, Role: result.Role, Result: new(*result)})
+	if result.whole() {
+		e.emit(Event{Type: EventResult, Panel: result.Panel, Role: result.Role, Result: new(*result)})
+	}
 }

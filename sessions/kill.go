@@ -144,6 +144,7 @@ func (e *Engine) kill(ctx context.Context, name PanelID, byHuman bool) (Killed, 
 func (e *Engine) retire(p *panel) <-chan Killed {
 	p.closed = true
 	e.disconnect(p, ending{status: StatusInterrupted, text: "The panel was killed during this turn.", quiet: true})
+	e.captureTurn(p)
 	e.dropQueue(p, "the panel was killed", true)
 	e.removePanel(p)
 	remains, started := &killed{ID: p.ID, Role: p.Role, Process: p.Process}, p.started

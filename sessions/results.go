@@ -48,8 +48,11 @@ type Result struct {
 	Quiet     bool      `json:"quiet,omitempty"` // goes along with others, but wakes nobody
 
 	gathering bool // its git facts
+	drawing   bool // its text is the screen's, which has not come to rest
 	lease     *Batch
 }
+
+func (r *Result) whole() bool { return !r.gathering && !r.drawing }
 
 // NoticeKind is what a Notice is about.
 type NoticeKind string
@@ -126,7 +129,7 @@ func (e *Engine) ready(panels []PanelID) (results []*Result, notices []*Notice) 
 	}
 	behind := map[PanelID]bool{} // a panel's results keep their order
 	for _, result := range e.rec.Results {
-		behind[result.Panel] = behind[result.Panel] || result.gathering
+		behind[result.Panel] = behind[result.Panel] || !result.whole()
 		if result.lease == nil && !result.Held && !behind[result.Panel] && (slices.Contains(panels, result.Panel) || panels == nil && result.Panel != main) {
 			results = append(results, result)
 		}

@@ -163,9 +163,13 @@ func (e *Engine) roundOf(id PanelID) *round {
 	return nil
 }
 
-func (e *Engine) roundWantsCapture(p *panel) bool {
-	r := e.roundOf(p.ID)
-	return r != nil && r.Mode == ReadSinceLastTurn
+// awaitsCapture reports whether a result needs the screen as the panel's last turn leaves it.
+func (e *Engine) awaitsCapture(p *panel) bool {
+	if len(p.captures) == 0 {
+		return false
+	}
+	c, r := p.captures[len(p.captures)-1], e.roundOf(p.ID)
+	return !c.frozen && c.result != nil && (c.result.drawing || r != nil && r.Mode == ReadSinceLastTurn)
 }
 
 // waitingFor lists the panels of a round that have more to give.
@@ -205,13 +209,13 @@ func (e *Engine) advanceRounds() {
 // complete reports whether a result of the round has all that it will be delivered with.
 func (e *Engine) complete(r *round, result *Result) bool {
 	c := e.captureOf(result)
-	return !result.gathering && (r.Mode != ReadSinceLastTurn || c == nil || c.frozen)
+	return result.whole() && (r.Mode != ReadSinceLastTurn || c == nil || c.frozen)
 }
 
 func (e *Engine) captureOf(result *Result) *capture {
 	if p := e.byID(result.Panel); p != nil {
 		for _, c := range p.captures {
-			if c.result == result.ID {
+			if c.result == result {
 				return c
 			}
 		}

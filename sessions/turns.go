@@ -2,6 +2,7 @@ package sessions
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -39,7 +40,7 @@ func (t *turn) resumeNotice() string {
 type capture struct {
 	number int
 	from   term.Mark
-	result ResultID
+	result *Result
 	ended  time.Time
 	text   string
 	frozen bool
@@ -106,7 +107,34 @@ func (e *Engine) shownThisTurn(p *panel) string {
 	return e.shownSince(p, p.captures[len(p.captures)-1])
 }
 
-func (e *Engine) freeze(p *panel, c *capture) { c.text, c.frozen = e.shownSince(p, c), true }
+func (e *Engine) freeze(p *panel, c *capture) {
+	if c.frozen {
+		return
+	}
+	c.text, c.frozen = withoutComposer(e.shownSince(p, c), p), true
+	if result := c.result; result.drawing {
+		result.drawing = false
+		e.setText(result, string(result.ID), c.text)
+		p.LastMessage = result.Text
+		e.emitResult(result)
+	}
+}
+
+// withoutComposer drops the composer and its footer from the end of a panel's output.
+func withoutComposer(text string, p *panel) string {
+	if p.run == nil {
+		return text
+	}
+	screen := p.console.Term.Text()
+	sight := p.run.backend.Look(screen)
+	if sight.Composer == backend.ComposerAbsent || sight.Top == 0 {
+		return text
+	}
+	for _, row := range slices.Backward(screen.Rows[sight.Top+1:]) {
+		text = strings.TrimSuffix(strings.TrimRight(text, " \n"), row.Text)
+	}
+	return strings.TrimRight(text, " \n")
+}
 
 // captureTurn freezes the last turn's output. An agent's hook can come before its last frame, so that waits for the screen to rest.
 func (e *Engine) captureTurn(p *panel) {
@@ -138,7 +166,8 @@ func failed(failure backend.Failure) ending {
 // endTurn closes the open turn with its result.
 func (e *Engine) endTurn(p *panel, end ending) {
 	t := p.Turn
-	if end.text == "" {
+	fromScreen := end.text == ""
+	if fromScreen {
 		end.text = e.shownThisTurn(p)
 	}
 	if end.class != "" && e.failOver(p, backend.Failure{Class: end.class, Message: end.text}) {
@@ -153,11 +182,13 @@ func (e *Engine) endTurn(p *panel, end ending) {
 	result.Prompt, result.Task = t.Prompt, t.Task
 	// A chat between the human and a worker is not worth a turn of main's, unless it finishes main's task.
 	result.Quiet = end.quiet || t.Human && !p.Owes
-	if !p.Main || t.Prompt != "" {
-		e.addResult(p, result)
-	}
+	reported := !p.Main || t.Prompt != ""
 	if n := len(p.captures); n > 0 && p.captures[n-1].ended.IsZero() {
-		p.captures[n-1].ended, p.captures[n-1].result = e.now, result.ID
+		p.captures[n-1].ended, p.captures[n-1].result = e.now, result
+		result.drawing = fromScreen && reported && !p.isProgram() && !p.closed && !e.stopping()
+	}
+	if reported {
+		e.addResult(p, result)
 	}
 	p.Turn, p.Turns, e.dirty = nil, p.Turns+1, true
 	p.LastMessage, p.LastPath = result.Text, result.Path

@@ -44,8 +44,8 @@ func TestRealTeamFromOneRequest(t *testing.T) {
 			modelapi.MCP("spawn_role", `{"role":"first"}`),
 			modelapi.MCP("spawn_role", `{"role":"second","agent_cli":"codex"}`),
 			modelapi.MCP("register_round", `{"panels":["first","second"]}`),
-			modelapi.MCP("send_keys", `{"panel":"first","text":"Write it. @@first","enter":true}`),
-			modelapi.MCP("send_keys", `{"panel":"second","text":"Write it. @@second","enter":true}`),
+			modelapi.MCP("send_keys", `{"panel":"first","text":"Write it.\n@@first","enter":true}`),
+			modelapi.MCP("send_keys", `{"panel":"second","text":"Write it.\n@@second","enter":true}`),
 			modelapi.Say("The team is at work."))
 		for _, name := range []string{"first", "second"} {
 			api.Script("@@"+name,
@@ -201,7 +201,7 @@ func TestRealQuestionsAndPlansInANarrowPanel(t *testing.T) {
 		return fmt.Sprintf(`{"question":%q,"header":"H","multiSelect":%t,"options":[{"label":"Red","description":"r"},{"label":"Green","description":"g"},{"label":"Blue","description":"b"}]}`, text, multiple)
 	}
 	api.Script("@@ask", modelapi.Tool("AskUserQuestion", `{"questions":[`+question("One?", false)+","+question("Many?", true)+","+question("Own?", false)+`]}`), modelapi.Say("thanks"))
-	api.Script("@@plan", modelapi.Tool("ExitPlanMode", `{"plan":"1. Do it"}`), modelapi.Say("approved"))
+	api.Script("@@plan", modelapi.Tool("ExitPlanMode", `{}`), modelapi.Say("approved"))
 	s.w.Open(80, 13, "attach").Expect("main")
 	s.Spawn("architect")
 	s.Send("architect", "go @@ask")
@@ -303,5 +303,67 @@ func TestRealRoleHasOnlyTheUsersServersThatItNames(t *testing.T) {
 		wantEqual(t, []bool{started(), len(api.Requests()) == 1}, []bool{false, true})
 		s.Spawn("named", rig.Args{"agent_cli": cli})
 		s.Await("the server", started)
+	})
+}
+
+func TestRealHumanAllowsACommandForTheRoleFromTheInbox(t *testing.T) {
+	withClaudeAndCodex(t, func(t *testing.T, cli string) {
+		s, api := realTeam(t, pullingMain)
+		run := func(file string) modelapi.Step {
+			if cli == "codex" {
+				return modelapi.Tool("exec", `text(await tools.exec_command({cmd:"touch `+file+`",sandbox_permissions:"require_escalated",justification:"May I?"}))`)
+			}
+			return modelapi.Shell("touch " + file)
+		}
+		api.Script("@@same", run("same.txt"), modelapi.Say("ran"))
+		api.Script("@@other", run("other.txt"), modelapi.Say("was refused"))
+		screen := s.w.Open(160, 40, "attach")
+		screen.Expect("main")
+		answer := func(text, key string) {
+			screen.Expect("inbox 1")
+			screen.Type("\x01i")
+			screen.Expect("Bash: " + text)
+			screen.Type(key)
+		}
+		first, second := s.Spawn("qa", rig.Args{"agent_cli": cli}).ID, s.Spawn("qa", rig.Args{"agent_cli": cli}).ID
+		s.Send(first, "go @@same")
+		answer("touch same.txt", "a")
+		s.result(sessions.StatusDone, "ran")
+		must(t, os.Remove(filepath.Join(s.w.Repo, "same.txt")))
+		s.Send(second, "go @@same")
+		s.result(sessions.StatusDone, "ran")
+		s.Send(second, "go @@other")
+		answer("touch other.txt", "2")
+		s.collect(1, 0)
+		wantEqual(t, s.w.Git("status", "--porcelain"), "?? same.txt")
+	})
+}
+
+func TestRealInterruptByTheHumanEndsTheRound(t *testing.T) {
+	withClaudeAndCodex(t, func(t *testing.T, cli string) {
+		s, api := realTeam(t, pullingMain)
+		api.Script("@@slow", modelapi.Stall("thinking aloud\n\n", nil))
+		screen := s.w.Open(160, 40, "attach")
+		screen.Expect("main")
+		s.Spawn("worker", rig.Args{"agent_cli": cli})
+		s.Call("register_round", rig.Args{"panels": []string{"worker"}, "backlog": rig.Args{"worker": []string{"go @@slow"}}}, nil)
+		api.AwaitStep(t, "@@slow", 0)
+		screen.Expect("thinking aloud")
+		screen.Type("\x012")
+		screen.Type("\x1b")
+		s.result(sessions.StatusInterrupted, "thinking aloud")
+		s.AwaitState("worker", "idle")
+
+		screen.Type("my half")
+		screen.Expect("my half")
+		s.Send("worker", "the next task")
+		s.Await("the reason", func() bool { return strings.Contains(s.brief().Prompts[0].Reason, "draft") })
+		api.Script("a line", modelapi.Say("to the human"))
+		screen.Paste(" a line")
+		screen.Expect("my half a line")
+		screen.Type("\r")
+		s.collect(2, 0)
+		requests := api.Requests()
+		wantEqual(t, []string{requests[1].LastUser(), requests[2].LastUser()}, []string{"my half a line", "the next task"})
 	})
 }

@@ -2,6 +2,7 @@ package backend
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -94,8 +95,9 @@ func claudePlan(request *Request, toolInput json.RawMessage) error {
 	var input struct {
 		Plan string `json:"plan"`
 	}
+	const inReply = "It is in the output of this turn." // from a role that cannot write the plan's file
 	err := json.Unmarshal(toolInput, &input)
-	*request = Request{Ask: AskPlan, Text: input.Plan, Reply: func(d Decision) []byte {
+	*request = Request{Ask: AskPlan, Text: cmp.Or(input.Plan, inReply), Reply: func(d Decision) []byte {
 		return permissionReply(d, hookDecision{
 			Input:       toolInput,
 			Permissions: json.RawMessage(`[{"type":"setMode","mode":"default","destination":"session"}]`),
