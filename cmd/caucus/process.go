@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"runtime"
 	"strings"
 	"syscall"
 
@@ -147,6 +148,7 @@ func (b boot) open() (serve func(), err error) {
 	return func() {
 		asked, _ := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 		context.AfterFunc(asked, engine.Stop)
+		go logVitals()
 		if b.FirstPrompt != "" {
 			if _, err := engine.Send(roles.Main, b.FirstPrompt); err != nil {
 				slog.Error("the first prompt was refused", "error", err)
@@ -157,6 +159,18 @@ func (b boot) open() (serve func(), err error) {
 			close(terminals.released)
 		})
 	}, nil
+}
+
+// logVitals answers SIGUSR1 with a line in the log, for telling whether a long session leaks.
+func logVitals() {
+	asked := make(chan os.Signal, 1)
+	signal.Notify(asked, syscall.SIGUSR1)
+	for range asked {
+		var memory runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&memory)
+		slog.Info("vitals", "goroutines", runtime.NumGoroutine(), "heap_kb", memory.HeapAlloc>>10)
+	}
 }
 
 func (b boot) options() (options sessions.Options, err error) {
