@@ -88,7 +88,7 @@ func TestFilesAsPeopleSaveThemReadTheSame(t *testing.T) {
 
 func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 	for _, c := range []struct{ file, text, want string }{
-		{RolesFile, "[roles.a]\nmodle = 'x'", `roles.toml:2: unknown key "modle"; use one of`},
+		{RolesFile, "[roles.a]\nmodels = 'x'", `roles.toml:2: unknown key "models"; use one of`},
 		{RolesFile, "[role.a]\nmodel = 'x'", `unknown key "role"; use one of roles`},
 		{RolesFile, "[roles.a]\n\ncommand = 'bash'", "roles.toml:3: this value has the wrong type; write a list of words"},
 		{RolesFile, "[roles.a]\npermission_mode = 'yolo'", `roles.toml:2: unknown permission mode "yolo"`},

@@ -84,7 +84,7 @@ func ParsePrefix(text string) (Prefix, error) {
 	if len(letter) != 1 || letter[0] < 'a' || letter[0] > 'z' {
 		return "", fmt.Errorf("%q is not a prefix; use a letter, such as b or ctrl-b", text)
 	}
-	if strings.Contains("imj", letter) {
+	if strings.ContainsAny(letter, "ijm") {
 		return "", errors.New("terminals send Ctrl-I, Ctrl-J and Ctrl-M as Tab and Enter; choose another letter for the prefix")
 	}
 	return Prefix(letter), nil

@@ -160,11 +160,12 @@ func (e *Engine) Interrupt(name PanelID) (Receipt, error) { return e.Press(name,
 
 func (e *Engine) pressKey(p *panel, key Key) error {
 	keys, err := key.bytes(p.console.Term.Modes().AppCursor)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	} else if key == keyInterrupt || key == keyEscape {
+	case key == keyInterrupt || key == keyEscape:
 		return e.cancelWith(p, key, keys)
-	} else if len(key) == 1 || key == "space" {
+	case len(key) == 1 || key == "space":
 		return e.typeText(p, keys)
 	}
 	scope, err := e.keyScopeOf(p)

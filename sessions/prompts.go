@@ -124,11 +124,12 @@ func (e *Engine) Comment(id PanelID, text string) error {
 }
 
 func (p *panel) acceptsPrompts(count int) error {
-	if p.desk != nil {
+	switch {
+	case p.desk != nil:
 		return errDesk(p)
-	} else if p.Shell {
+	case p.Shell:
 		return fmt.Errorf("%s is the user's own shell, which tools can only read; spawn a role with a command instead", p)
-	} else if len(p.Queue)+count > maxQueue {
+	case len(p.Queue)+count > maxQueue:
 		return fmt.Errorf("%s would have more than %d prompts waiting; send the rest later", p, maxQueue)
 	}
 	return nil

@@ -170,11 +170,12 @@ func (e *Engine) endTurn(p *panel, end ending) {
 	if fromScreen {
 		end.text = e.shownThisTurn(p)
 	}
-	if end.class != "" && e.failOver(p, backend.Failure{Class: end.class, Message: end.text}) {
+	switch {
+	case end.class != "" && e.failOver(p, backend.Failure{Class: end.class, Message: end.text}):
 		return
-	} else if end.class != "" && p.Exhausted {
+	case end.class != "" && p.Exhausted:
 		end.text += "\n\n[Its fallback chain is exhausted.]"
-	} else if end.status == StatusDone {
+	case end.status == StatusDone:
 		p.Failures, p.Exhausted = 0, false
 		p.remember(t.Task, end.text)
 	}

@@ -79,11 +79,12 @@ func storedSession(args []string) (*sessions.Store, *worktree.Repo, error) {
 	}
 	folder := sessions.Folder(repo.Home)
 	ids, err := sessions.IDs(folder)
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, nil, err
-	} else if len(args) == 0 && len(ids) != 1 {
+	case len(args) == 0 && len(ids) != 1:
 		return nil, nil, fmt.Errorf("this repository has %d sessions; give the id of one from `caucus sessions`", len(ids))
-	} else if len(args) == 0 {
+	case len(args) == 0:
 		return sessions.StoreIn(folder, ids[0]), repo, nil
 	}
 	id, err := sessions.Match(ids, args[0])

@@ -80,12 +80,13 @@ func (b boot) launch() (err error) {
 	}
 	defer func() { go func() { _ = cmd.Wait() }() }() // a caller that lives long must not gather zombies
 	var refusal failure
-	if json.NewDecoder(answer).Decode(&refusal) != nil {
+	switch {
+	case json.NewDecoder(answer).Decode(&refusal) != nil:
 		b.Resume = true // keeps the log
 		return &failure{exitBug, "the session process died as it started; its log is " + store.LogPath()}
-	} else if strings.HasPrefix(refusal.Message, sessions.ErrLive.Error()) {
+	case strings.HasPrefix(refusal.Message, sessions.ErrLive.Error()):
 		return fmt.Errorf("%w%s", sessions.ErrLive, strings.TrimPrefix(refusal.Message, sessions.ErrLive.Error()))
-	} else if refusal.Code != 0 {
+	case refusal.Code != 0:
 		return &refusal
 	}
 	return nil

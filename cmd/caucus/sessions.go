@@ -97,11 +97,12 @@ func sessionsCommand() *cobra.Command {
 			return err
 		}
 		rows, err := sessionRows(repo)
-		if err != nil {
+		switch {
+		case err != nil:
 			return err
-		} else if *chosen == formatJSON {
+		case *chosen == formatJSON:
 			return printJSON(rows)
-		} else if len(rows) == 0 {
+		case len(rows) == 0:
 			fmt.Println("This repository has no sessions; `caucus` starts one.")
 			return nil
 		}

@@ -106,19 +106,19 @@ func TestInitKeepsWhatIsThere(t *testing.T) {
 	w := newWorld(t, shellMain)
 	const original = `{"model": "a<b", "hooks": {"Stop": [{"hooks": [{"type": "command", "command": "mine && true", "extra": 1}]}]}}`
 	settings := filepath.Join(w.Home, ".claude", "settings.json")
-	real := w.WriteHome("dotfiles/settings.json", original)
+	linked := w.WriteHome("dotfiles/settings.json", original)
 	must(t, os.MkdirAll(filepath.Dir(settings), 0o700))
-	must(t, os.Symlink(real, settings))
+	must(t, os.Symlink(linked, settings))
 	w.WriteRepo(".caucus/roles.toml", "# mine\n")
 	w.MustRun("init")
 	wantEqual(t, w.Read(settings), original)
 	w.MustRun("init", "--install-hook")
 	w.MustRun("init", "--install-hook")
-	script, after := filepath.Join(w.Home, ".caucus/bin/turn-signal"), w.Read(real)
+	script, after := filepath.Join(w.Home, ".caucus/bin/turn-signal"), w.Read(linked)
 	if wantAll(t, after, "a<b", "mine && true", `"extra": 1`); strings.Count(after, script) != 1 || strings.Contains(after, w.Repo) || !json.Valid([]byte(after)) {
 		t.Errorf("want one hook, outside the repository:\n%s", after)
 	}
-	wantEqual(t, w.Read(real+".before-caucus")+w.Read(w.Repo, ".caucus/roles.toml"), original+"# mine\n")
+	wantEqual(t, w.Read(linked+".before-caucus")+w.Read(w.Repo, ".caucus/roles.toml"), original+"# mine\n")
 	w.MustRunProgram("sh", script) // does nothing outside a panel
 
 	s := team{w.Start(), t, w}
@@ -126,7 +126,7 @@ func TestInitKeepsWhatIsThere(t *testing.T) {
 	wantEqual(t, s.WaitResults(1, "main")[0].Text, "by hand")
 	w.WriteHome("dotfiles/settings.json", "{ damaged")
 	wantAll(t, w.Run("init", "--install-hook").Stderr, "left as it is")
-	wantEqual(t, w.Read(real), "{ damaged")
+	wantEqual(t, w.Read(linked), "{ damaged")
 }
 
 func TestDoctorGivesAFixForEachFault(t *testing.T) {

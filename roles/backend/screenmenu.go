@@ -82,17 +82,19 @@ func readMenu(screen term.TextScreen) *ScreenMenu {
 	first := firstOptionRow(rows, at)
 	for y := first; y < len(rows) && rows[y].text != ""; y++ {
 		row := rows[y]
-		if isOption(row, rows[at]) {
+		option := isOption(row, rows[at])
+		if !option && row.indent <= rows[at].indent {
+			break
+		}
+		if option {
 			if y == at {
 				menu.Cursor = len(menu.Options)
 			}
 			menu.add(row)
-		} else if row.indent > rows[at].indent {
+		} else {
 			word, _, _ := strings.Cut(row.text, " ")
 			const margin = 3
 			menu.extend(row.text, utf8.RuneCountInString(screen.Rows[y-1].Text+word)+margin >= width)
-		} else {
-			break
 		}
 		menu.lastRow = y
 	}

@@ -139,13 +139,14 @@ func (a *agent) wait(until <-chan time.Time) bool {
 		case <-until:
 			return true
 		case k, open := <-a.keys:
-			if !open {
+			switch {
+			case !open:
 				os.Exit(0)
-			} else if k.text == "\x1b" {
+			case k.text == "\x1b":
 				return false
-			} else if k.pasted {
+			case k.pasted:
 				a.record(Entry{Stray: k.text})
-			} else if k.text != "\r" {
+			case k.text != "\r":
 				a.edit(k)
 			}
 		}
