@@ -1,7 +1,9 @@
 package pty
 
 import (
+	"encoding/binary"
 	"errors"
+	"strings"
 	"syscall"
 	"time"
 
@@ -82,3 +84,15 @@ func awaitExit(i instance, deadline time.Time) {
 
 // leftNothing cannot tell here, where the whole table is one system call anyway.
 func leftNothing(Identity, time.Duration) bool { return false }
+
+// argsOf reads kern.procargs2: a count, the program's path, the arguments, and then the environment.
+func argsOf(pid int) []string {
+	const countSize = 4
+	data, _ := unix.SysctlRaw("kern.procargs2", pid)
+	if len(data) < countSize {
+		return nil
+	}
+	_, rest, _ := strings.Cut(string(data[countSize:]), "\x00")
+	words := strings.Split(strings.TrimLeft(rest, "\x00"), "\x00")
+	return words[:min(len(words), int(binary.NativeEndian.Uint32(data)))]
+}

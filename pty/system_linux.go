@@ -146,3 +146,8 @@ func lastPID() int {
 	pid, _ := strconv.Atoi(string(bytes.TrimSpace(buf[:n])))
 	return pid
 }
+
+func argsOf(pid int) []string {
+	line, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/cmdline")
+	return strings.FieldsFunc(string(line), func(r rune) bool { return r == 0 })
+}

@@ -1,6 +1,7 @@
 package roles
 
 import (
+	"cmp"
 	"maps"
 	"os"
 	"slices"
@@ -53,7 +54,8 @@ func (r Role) Environment(users []string) []string {
 			if variable == "$" {
 				return "$"
 			}
-			return backend.Getenv(users, variable)
+			variable, otherwise, _ := strings.Cut(variable, ":-")
+			return cmp.Or(backend.Getenv(users, variable), otherwise)
 		}))
 	}
 	return env

@@ -87,7 +87,8 @@ func (c *collector) collect() error {
 		}
 	}
 	leftovers, err := c.repo.Sweep(context.Background(), worktree.SweepOptions{
-		Live: func(session string) bool { return live[session] }, Recent: func(session string) bool { return recent[session] }, Prune: c.prune,
+		Live:   func(session string) bool { return live[session] || crewMayUse(session) },
+		Recent: func(session string) bool { return recent[session] }, Prune: c.prune,
 	})
 	for _, left := range leftovers {
 		c.report = append(c.report, []string{string(left.Verdict), string(left.Kind), left.Name, left.Reason})

@@ -40,18 +40,22 @@ func initCommand() *cobra.Command {
 
 // writeStarter writes a file under dir, unless it is there.
 func writeStarter(dir string, starter roles.Starter) (path string, err error) {
-	path = filepath.Join(dir, roles.Folder, starter.Path)
+	return writeNew(filepath.Join(dir, roles.Folder, starter.Path), starter.Text, starter.Mode)
+}
+
+// writeNew writes a file unless it is there, says which, and returns its path.
+func writeNew(path, text string, mode fs.FileMode) (string, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return "", err
 	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, starter.Mode)
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if errors.Is(err, fs.ErrExist) {
 		fmt.Println("kept ", oneLine(path))
 		return path, nil
 	} else if err != nil {
 		return "", err
 	}
-	_, err = file.WriteString(starter.Text)
+	_, err = file.WriteString(text)
 	if err = errors.Join(err, file.Close()); err == nil {
 		fmt.Println("wrote", oneLine(path))
 	}

@@ -24,7 +24,8 @@ type policy func(engine *sessions.Engine, request json.RawMessage) ([]mcpserver.
 // policies lists what a session process can run in place of a team.
 func policies() map[policyName]policy {
 	return map[policyName]policy{
-		meshPolicy: runPools,
+		crewPolicyName: crewPolicy,
+		meshPolicy:     runPools,
 	}
 }
 

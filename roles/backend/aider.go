@@ -12,7 +12,7 @@ const Aider CLI = "aider"
 type aider struct{ batchOnly }
 
 func (aider) Profile() Profile {
-	return Profile{CLI: Aider, Program: "aider", Install: "pip install aider-chat", Checked: Version{0, 86, 2}, HeadlessOnly: true}
+	return Profile{CLI: Aider, Program: "aider", Install: "pip install aider-chat", HeadlessOnly: true}
 }
 
 func (aider) Batch(launch Launch, promptFile string) (Command, Reader, error) {

@@ -58,6 +58,8 @@ type Profile struct {
 	// Provider holds the prefixes of the variables that give its provider's key, address or model.
 	// It is empty for a CLI that takes any provider's.
 	Provider []string
+	// ReportsCost is set when a headless run says what it cost in dollars.
+	ReportsCost bool
 	// HeadlessOnly is set for one that cannot be an interactive panel.
 	HeadlessOnly bool
 	// Unconfined is set when nothing can keep it from writing files.

@@ -107,20 +107,9 @@ func statusFailure(status int, message string) *Failure {
 	return &failure
 }
 
-// sustainedLimit makes a Command.GiveUp for a CLI that notes each failed request on standard error, in a line that matches pattern.
-func sustainedLimit(launch Launch, pattern string) func(line string) *Failure {
-	if !launch.Impatient {
-		return nil
-	}
-	limited, seen := regexp.MustCompile(pattern), 0
-	return func(line string) *Failure {
-		if !limited.MatchString(line) {
-			return nil
-		} else if seen++; seen < ImpatientTries {
-			return nil
-		}
-		return &Failure{FailureLimit, fmt.Sprintf("rate-limited %d times over", seen)}
-	}
+// IsSpent reports whether a limit's message tells of an allowance that is used up, which no retry will mend.
+func IsSpent(message string) bool {
+	return regexp.MustCompile(`(?i)usage limit|exceeded your current quota|insufficient.quota|credit balance`).MatchString(message)
 }
 
 // toolUse is a call of a tool, in the terms that the CLIs' inputs share.
@@ -132,17 +121,44 @@ type toolUse struct {
 	URL      string `json:"url"`
 }
 
+// toolCall is one that has no result yet.
+type toolCall struct {
+	tool Tool
+	use  toolUse
+}
+
 func (u toolUse) shown(name string) string {
 	const most = 200
 	subject, _, _ := strings.Cut(cmp.Or(u.Command, u.FilePath, u.Path, u.Pattern, u.URL), "\n")
 	return strings.TrimSpace(fmt.Sprintf("> %s %.*s", name, most, subject)) + "\n"
 }
 
+// succeed notes a call that went through.
+func (r *Report) succeed(tool Tool, use toolUse) {
+	const looks = "cat echo find grep head ls pwd rg tail wc which git/status git/log git/diff git/show git/branch"
+	switch path := cmp.Or(use.FilePath, use.Path); {
+	case tool == ToolEdit || tool == ToolWrite:
+		if r.Acted = true; path != "" && !slices.Contains(r.Edited, path) {
+			r.Edited = append(r.Edited, path)
+		}
+	case tool == ToolBash:
+		r.Acted = r.Acted || slices.ContainsFunc(programsOf(use.Command), func(program string) bool {
+			first, _, _ := strings.Cut(program, " ")
+			return !slices.Contains(strings.Fields(looks), first) && !slices.Contains(strings.Fields(looks), strings.Replace(program, " ", "/", 1))
+		})
+	case tool.isServer():
+		r.Acted = true
+	}
+}
+
 // deny notes a refused call as the auto_approve rules that would allow it.
 func (r *Report) deny(tool Tool, use toolUse) string {
 	rules := []string{string(tool)}
 	if path := cmp.Or(use.FilePath, use.Path); tool == ToolBash {
-		rules = commandRules(use.Command)
+		rules = nil
+		for _, program := range programsOf(use.Command) {
+			rules = append(rules, fmt.Sprintf("%s(%s:*)", tool, program))
+		}
 	} else if strings.HasPrefix(path, "/") {
 		rules = []string{fmt.Sprintf("%s(/%s)", strings.Replace(string(tool), string(ToolWrite), string(ToolEdit), 1), path)}
 	}
@@ -154,8 +170,8 @@ func (r *Report) deny(tool Tool, use toolUse) string {
 	return "denied: " + strings.Join(rules, ", ") + "\n"
 }
 
-// commandRules names each program of a command line, with its subcommand if it seems to have one.
-func commandRules(line string) (rules []string) {
+// programsOf names each program of a command line, with its subcommand if it seems to have one.
+func programsOf(line string) (programs []string) {
 	unquoted := regexp.MustCompile(`'[^']*'|"(?:[^"\\]|\\.)*"`).ReplaceAllString(line, "''")
 	unquoted, _, _ = strings.Cut(unquoted, "<<") // what follows is a document, not commands
 	for _, command := range regexp.MustCompile(`&&|\|\||[;|\n]`).Split(unquoted, -1) {
@@ -166,9 +182,9 @@ func commandRules(line string) (rules []string) {
 		if len(words) > 1 && strings.Trim(words[1], "abcdefghijklmnopqrstuvwxyz-") == "" && words[1][0] != '-' {
 			words[0] += " " + words[1]
 		}
-		rules = append(rules, fmt.Sprintf("%s(%s:*)", ToolBash, words[0]))
+		programs = append(programs, words[0])
 	}
-	return rules
+	return programs
 }
 
 func asLine(text string) string {

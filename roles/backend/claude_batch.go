@@ -32,7 +32,7 @@ func (claude) Batch(launch Launch, promptFile string) (Command, Reader, error) {
 	if launch.Model != "" {
 		args = append(args, "--model="+launch.Model)
 	}
-	run := &claudeRun{before: parseThread(launch.Conversation), calls: map[string]string{}}
+	run := &claudeRun{before: parseThread(launch.Conversation), calls: map[string]toolCall{}}
 	if run.before.id != "" {
 		args = append(args, "--resume="+run.before.id)
 	}
@@ -70,7 +70,7 @@ type claudeEvent struct {
 
 type claudeRun struct {
 	before   thread
-	calls    map[string]string // the tool of each call that has no result yet
+	calls    map[string]toolCall
 	apiError string
 }
 
@@ -83,9 +83,11 @@ func (run *claudeRun) take(report *Report, event claudeEvent) (shown string) {
 		case block.Type == "text" && event.Type == "assistant":
 			report.Text, run.apiError, shown = block.Text, event.Error, shown+asLine(block.Text)
 		case block.Type == "tool_use":
-			run.calls[block.ID], shown = block.Name, shown+block.Input.shown(block.Name)
+			run.calls[block.ID], shown = toolCall{Tool(block.Name), block.Input}, shown+block.Input.shown(block.Name)
 		case block.Type == "tool_result":
-			report.Acted = report.Acted || !block.Failed && Tool(run.calls[block.Call]).acts()
+			if call := run.calls[block.Call]; !block.Failed {
+				report.succeed(call.tool, call.use)
+			}
 			delete(run.calls, block.Call)
 		}
 	}

@@ -158,8 +158,12 @@ func (run *codexRun) take(report *Report, event codexEvent) (shown string) {
 		report.Text, report.Failure = item.Text, nil
 		return asLine(item.Text)
 	case item.Type == "command_execution", item.Type == "file_change":
-		report.Acted = report.Acted || item.Status == "completed"
+		if item.Status != "completed" {
+			break
+		}
+		report.succeed(ToolBash, toolUse{Command: item.Command})
 		for _, change := range item.Changes {
+			report.succeed(ToolEdit, toolUse{Path: change.Path})
 			shown += toolUse{Path: change.Path}.shown(string(ToolEdit))
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -21,8 +22,18 @@ func (gemini) Batch(launch Launch, promptFile string) (Command, Reader, error) {
 	}
 	// Unlike GEMINI_CLI_TRUST_WORKSPACE, --skip-trust leaves the project's own hooks off.
 	args := append(geminiFlags(launch, policy, cmp.Or(Getenv(launch.Env, geminiHomeVariable), Getenv(launch.Env, "HOME"))), "--skip-trust", "--output-format=stream-json")
-	command := Command{Args: args, GiveUp: sustainedLimit(launch, `^Attempt \d+ failed.*(?i:429|quota|exhausted|rate limit)`)}
-	return command, &geminiReader{eventReader[geminiEvent]{take: (&geminiRun{calls: map[string]geminiEvent{}}).take}}, nil
+	command := Command{Args: args}
+	if launch.Impatient {
+		// Its pauses start at 5 s and double, so the second refusal is the last worth waiting for.
+		refusedAgain := regexp.MustCompile(`^Attempt [2-9] failed.*(?i:429|quota|exhausted|rate limit)`)
+		command.GiveUp = func(line string) *Failure {
+			if !refusedAgain.MatchString(line) {
+				return nil
+			}
+			return &Failure{FailureLimit, "Gemini CLI's request was rate-limited twice"}
+		}
+	}
+	return command, &geminiReader{eventReader[geminiEvent]{take: (&geminiRun{calls: map[string]toolCall{}}).take}}, nil
 }
 
 // geminiFlags are those of every start. Naming any policy turns off the user's, unless that is named too.
@@ -57,8 +68,8 @@ type geminiEvent struct {
 }
 
 type geminiRun struct {
-	calls  map[string]geminiEvent // that have no result yet
-	answer strings.Builder        // since the last of them
+	calls  map[string]toolCall
+	answer strings.Builder // since the last call
 }
 
 func (run *geminiRun) take(report *Report, event geminiEvent) (shown string) {
@@ -75,13 +86,14 @@ func (run *geminiRun) take(report *Report, event geminiEvent) (shown string) {
 		}
 	case "tool_use":
 		run.answer.Reset()
-		run.calls[event.Call], shown = event, shown+event.Parameters.shown(event.Tool)
+		run.calls[event.Call], shown = toolCall{geminiToolOf(event.Tool), event.Parameters}, shown+event.Parameters.shown(event.Tool)
 	case "tool_result":
 		call := run.calls[event.Call]
 		delete(run.calls, event.Call)
-		tool := geminiToolOf(call.Tool)
-		if report.Acted = report.Acted || event.Status == "success" && tool.acts(); event.Error.Type == "policy_violation" {
-			shown += report.deny(tool, call.Parameters)
+		if event.Status == "success" {
+			report.succeed(call.tool, call.use)
+		} else if event.Error.Type == "policy_violation" {
+			shown += report.deny(call.tool, call.use)
 		}
 	case "error":
 		shown += asLine(event.Message)

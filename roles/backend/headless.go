@@ -21,7 +21,8 @@ type Report struct {
 	Failure      *Failure // nil if it succeeded
 	Usage        Usage    // of this run alone
 	Conversation string   // by which a Batch can resume it; "" if the CLI cannot
-	Acted        bool     // an edit or a command went through, as far as the CLI says
+	Acted        bool     // an edit, or a command that does more than look, went through
+	Edited       []string // the files that the CLI says it changed
 	Denials      []string // what was refused, each as the auto_approve rule that would allow it
 }
 
@@ -35,6 +36,3 @@ func (batchOnly) Mapping(Access) string { return "it runs only headless" }
 
 // ImpatientTries is how many rate-limited requests in a row an impatient launch puts up with.
 const ImpatientTries = 3
-
-// acts reports whether a tool does work, where others only look.
-func (t Tool) acts() bool { return t == ToolEdit || t == ToolWrite || t == ToolBash || t.isServer() }

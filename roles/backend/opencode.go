@@ -30,7 +30,7 @@ const (
 func (opencode) Profile() Profile {
 	checked := Version{1, 19, 5}
 	return Profile{
-		CLI: Opencode, Program: "opencode", Install: "npm install -g opencode-ai", Checked: checked,
+		CLI: Opencode, Program: "opencode", Install: "npm install -g opencode-ai", Checked: checked, ReportsCost: true,
 		Lacks: func(v Version) []string {
 			if v.AtLeast(checked) {
 				return nil

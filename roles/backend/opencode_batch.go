@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"sync/atomic"
 )
 
 func (opencode) Batch(launch Launch, promptFile string) (Command, Reader, error) {
@@ -20,13 +21,26 @@ func (opencode) Batch(launch Launch, promptFile string) (Command, Reader, error)
 	if launch.Conversation != "" {
 		args = append(args, "--session="+launch.Conversation)
 	}
+	run := &opencodeRun{}
+	command := Command{Args: args, Env: []string{opencodeConfigVariable + "=" + config, "OPENCODE_DISABLE_AUTOUPDATE=1"}}
 	if launch.Impatient {
-		args = append(args, "--print-logs", "--log-level=ERROR") // its only word of a retry
+		command.Args, command.GiveUp = append(args, "--print-logs", "--log-level=ERROR"), run.giveUp
 	}
-	return Command{
-		Args: args, Env: []string{opencodeConfigVariable + "=" + config, "OPENCODE_DISABLE_AUTOUPDATE=1"},
-		GiveUp: sustainedLimit(launch, `stream error.*(?i:429|quota|usage limit|rate limit)|(?i:429|quota|usage limit|rate limit).*stream error`),
-	}, &eventReader[opencodeRunEvent]{take: takeOpencodeEvent}, preparePrompt(promptFile, "")
+	return command, &eventReader[opencodeRunEvent]{take: run.take}, preparePrompt(promptFile, "")
+}
+
+type opencodeRun struct {
+	refusals atomic.Int32 // since the last reply
+}
+
+// giveUp reads the log, which is the only word of a retry.
+func (run *opencodeRun) giveUp(line string) *Failure {
+	_, message, _ := strings.Cut(line, `error.error="`)
+	failure := classifyDisplay(strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(message), "AI_APICallError: "), `"`))
+	if !strings.Contains(line, `message="stream error"`) || failure.Class != FailureLimit || !IsSpent(message) && run.refusals.Add(1) < ImpatientTries {
+		return nil
+	}
+	return &failure
 }
 
 // opencodeUnattended denies what the rules would ask about, since an unanswered question ends the run.
@@ -84,7 +98,8 @@ type opencodeRunEvent struct {
 	}
 }
 
-func takeOpencodeEvent(report *Report, event opencodeRunEvent) (shown string) {
+func (run *opencodeRun) take(report *Report, event opencodeRunEvent) (shown string) {
+	run.refusals.Store(0)
 	report.Conversation = cmp.Or(report.Conversation, event.SessionID)
 	switch part := event.Part; event.Type {
 	case "step_start":
@@ -93,8 +108,9 @@ func takeOpencodeEvent(report *Report, event opencodeRunEvent) (shown string) {
 		report.Text, shown = report.Text+part.Text, asLine(part.Text)
 	case "tool_use":
 		tool := opencodeToolOf(part.Tool)
-		report.Acted, shown = report.Acted || part.State.Status == "completed" && tool.acts(), part.State.Input.shown(part.Tool)
-		if strings.HasPrefix(part.State.Error, "The user has specified a rule") || strings.HasPrefix(part.State.Error, "The user rejected") {
+		if shown = part.State.Input.shown(part.Tool); part.State.Status == "completed" {
+			report.succeed(tool, part.State.Input)
+		} else if strings.HasPrefix(part.State.Error, "The user has specified a rule") || strings.HasPrefix(part.State.Error, "The user rejected") {
 			shown += report.deny(tool, part.State.Input)
 		}
 	case "step_finish":

@@ -3,6 +3,7 @@ package crewfile
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,14 +16,13 @@ import (
 type Config struct {
 	*Workspace
 
-	Path          string // of the file
-	Root          string // the project: agents work there, and its .crew holds their state
-	Project       string
-	LogDir        string
-	CheckInterval time.Duration
-	Agents        []Agent
-	Watchdog      Watchdog
-	Audit         *Audit // nil unless the file has that section
+	Path     string // of the file
+	Root     string // the project: agents work there, and its .crew holds their state
+	Project  string
+	LogDir   string
+	Agents   []Agent
+	Watchdog Watchdog
+	Audit    *Audit // nil unless the file has that section
 }
 
 // Agent is one of a crew.
@@ -39,7 +39,8 @@ type Agent struct {
 	MaxRuns     int     // 0 for no limit
 	MaxCost     float64 // in dollars; 0 for no limit
 	Stage       string  // in an audit: "audit", "review" or ""
-	Count       int     // in an audit: how many of it run
+	Count       int     // how many of it run. Above 1, they are named NAME-1 and on
+	Group       string  // its name in the file
 }
 
 // Level is how the file names one of an agent's levels.
@@ -101,7 +102,7 @@ func Locate(home, dir string) (path, root string) {
 func Load(home, dir string, env []string) (*Config, error) {
 	path, root := Locate(home, dir)
 	c := &Config{
-		Path: path, Root: root, Project: filepath.Base(root), LogDir: filepath.Join(root, CrewFolder, "logs"), CheckInterval: 30 * time.Second,
+		Path: path, Root: root, Project: filepath.Base(root), LogDir: filepath.Join(root, CrewFolder, "logs"),
 		Watchdog: Watchdog{CheckInterval: 900 * time.Second, IdleTimeout: 1800 * time.Second, OnStuck: StuckNotify},
 	}
 	if path == "" {
@@ -117,6 +118,7 @@ func Load(home, dir string, env []string) (*Config, error) {
 	c.Problems = append(c.Problems, doc.Problems...)
 	powers, hidden := c.powers()
 	c.Require(path, powers, hidden...)
+	c.multiply()
 	return c, nil
 }
 
@@ -141,22 +143,52 @@ func (c *Config) promptPath(path string) string {
 	return filepath.Join(filepath.Dir(c.Path), path)
 }
 
-// Find returns the agents of those names, in any letter case, or all of them for no names.
-func (c *Config) Find(names ...string) ([]Agent, error) {
-	if len(names) == 0 {
-		return c.Agents, nil
-	}
-	var known []string
-	for _, agent := range c.Agents {
-		known = append(known, agent.Name)
-	}
-	var found []Agent
-	for _, name := range names {
-		i := slices.IndexFunc(known, func(known string) bool { return strings.EqualFold(known, name) })
-		if i < 0 {
-			return nil, errors.New("there is no agent " + name + "; the agents are " + strings.Join(known, ", "))
+// multiply replaces each agent that has a count with that many.
+func (c *Config) multiply() {
+	written := c.Agents
+	c.Agents = nil
+	for _, agent := range written {
+		for i := range agent.Count {
+			if agent.Count > 1 {
+				agent.Name = fmt.Sprintf("%s-%d", agent.Group, i+1)
+				if slices.ContainsFunc(written, func(other Agent) bool { return strings.EqualFold(other.Name, agent.Name) }) {
+					c.Problems = append(c.Problems, Problem{c.Path, agent.Line, "its count makes a second agent named " + agent.Name + "; rename one", Fatal})
+				}
+			}
+			c.Agents = append(c.Agents, agent)
 		}
-		found = append(found, c.Agents[i])
 	}
-	return found, nil
+	if len(c.Agents) > MaxAgents {
+		c.Problems = append(c.Problems, Problem{c.Path, 0, fmt.Sprintf("the counts come to %d agents, and the limit is %d", len(c.Agents), MaxAgents), Fatal})
+	}
+}
+
+// Named reports whether a name, in any letter case, is the agent's or its group's.
+func (a Agent) Named(name string) bool {
+	return strings.EqualFold(a.Name, name) || strings.EqualFold(a.Group, name)
+}
+
+// Find returns the agents of those names, or all of them for no names.
+func (c *Config) Find(names ...string) ([]Agent, error) {
+	for _, name := range names {
+		if !slices.ContainsFunc(c.Agents, func(a Agent) bool { return a.Named(name) }) {
+			var known []string
+			for _, agent := range c.Agents {
+				known = append(known, agent.Group)
+			}
+			return nil, fmt.Errorf("there is no agent %q; the agents are %s", name, strings.Join(slices.Compact(known), ", "))
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(c.Agents), func(a Agent) bool { return len(names) > 0 && !slices.ContainsFunc(names, a.Named) }), nil
+}
+
+// ReadPrompt returns the text of the agent's prompt file as it is now.
+func (a Agent) ReadPrompt() (string, error) {
+	prompt, err := ReadFile(a.Prompt)
+	if err != nil {
+		return "", fmt.Errorf("the prompt cannot be read: %w", err)
+	} else if strings.TrimSpace(prompt) == "" && a.Command == nil {
+		return "", fmt.Errorf("the prompt %s is empty; write the agent's task in it", a.Prompt)
+	}
+	return prompt, nil
 }

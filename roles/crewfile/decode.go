@@ -31,7 +31,7 @@ func (c *Config) decode(d *Document) {
 	)
 	fields := Fields{
 		"project": d.Text(&c.Project), "description": d.Text(new(string)), "log_dir": c.pathField(d, &c.LogDir),
-		"check_interval": period(d, &c.CheckInterval),
+		"check_interval": d.Seconds(new(time.Duration)), // an agent's exit is an event, so nothing polls for it
 		"agents":         func(node *Node) { agents = node },
 		"watchdog":       d.Section(c.watchdogFields(d)),
 		"audit":          func(node *Node) { c.Audit = c.defaultAudit(); d.Section(c.auditFields(d, c.Audit))(node) },
@@ -164,7 +164,7 @@ func (c *Config) decodeAgent(d *Document, node *Node, shared access) {
 	}
 	var kind string
 	a.CLI, a.Command, kind = runs.resolve(d, c.Workspace)
-	a.Access, a.Source, a.Levels = own.over(shared), c.Path, []Level{{node.Line, kind, cmp.Or(label, kind)}}
+	a.Group, a.Access, a.Source, a.Levels = a.Name, own.over(shared), c.Path, []Level{{node.Line, kind, cmp.Or(label, kind)}}
 	if fallbacks != nil {
 		d.List(roles.MaxLevels, func(node *Node) { c.decodeLevel(d, node, &a) })(fallbacks)
 	}
@@ -174,7 +174,7 @@ func (c *Config) decodeAgent(d *Document, node *Node, shared access) {
 func (c *Config) checkName(name string) error {
 	if len(name) > maxNameLength || strings.Trim(name, letters+strings.ToUpper(letters)+digits+"_-") != "" {
 		return fmt.Errorf("%q cannot be an agent's name; use at most %d letters, digits, _ and -", name, maxNameLength)
-	} else if _, err := c.Find(name); err == nil && name != "" {
+	} else if name != "" && slices.ContainsFunc(c.Agents, func(a Agent) bool { return a.Named(name) }) {
 		return fmt.Errorf("there are two agents named %s; rename one", name)
 	}
 	return nil

@@ -24,14 +24,15 @@ func (p *powers) program(who string, command []string, env map[string]string) {
 	p.note(command != nil && !slices.Contains(command, pluginHost), fmt.Sprintf("%s runs %q", who, command))
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		value := env[name]
-		if isSecret(name) && !strings.HasPrefix(value, "$") {
+		if IsSecret(name) && !strings.HasPrefix(value, "$") {
 			p.hidden, value = append(p.hidden, value), "(hidden)"
 		}
 		p.note(true, fmt.Sprintf("%s sets %s to %q", who, name, value))
 	}
 }
 
-func isSecret(name string) bool {
+// IsSecret reports whether a variable's name says that it holds a key.
+func IsSecret(name string) bool {
 	return slices.ContainsFunc([]string{"KEY", "TOKEN", "SECRET", "PASSWORD"}, func(word string) bool { return strings.Contains(strings.ToUpper(name), word) })
 }
 

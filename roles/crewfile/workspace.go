@@ -25,7 +25,8 @@ const (
 // Workspace is what surrounds a configuration: the variables and plugins that apply in a directory.
 type Workspace struct {
 	Home     string
-	Env      []string // the user's, with the .env files laid over it
+	UsersEnv []string
+	Env      []string // UsersEnv with the .env files laid over it
 	Plugins  []Plugin
 	Sources  []Source // check them before running anything
 	Problems Problems
@@ -41,7 +42,7 @@ type Source struct {
 // OpenWorkspace reads the .env files from ~/.crew down to dir, and finds the plugins in the cli.d
 // of each of folders and then of ~/.crew. own is CrewFolder or DesignFolder: its .env wins over the other's.
 func OpenWorkspace(home, dir, own string, env []string, folders ...string) *Workspace {
-	w := &Workspace{Home: physical(home), Env: slices.Clone(env)}
+	w := &Workspace{Home: physical(home), UsersEnv: env, Env: slices.Clone(env)}
 	global := filepath.Join(w.Home, CrewFolder)
 	w.readDotenv(filepath.Join(global, ".env"))
 	order := []string{DesignFolder, CrewFolder}

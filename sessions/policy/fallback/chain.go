@@ -35,16 +35,21 @@ func (c *Chain) Succeed() { c.Failures = 0 }
 func (c *Chain) Fail(class backend.FailureClass) (pause time.Duration, ok bool) {
 	const mostDoublings, longest = 6, 300 * time.Second
 	c.Failures++
-	// With nowhere to go, a limit is retried like any failure: it may be one that passes in a minute.
-	hopeless := class == backend.FailureAuth || class == backend.FailureLimit && c.HasNext()
-	switch {
-	case !hopeless && c.Failures < c.Current().MaxRestarts:
+	// With no chain, a limit is retried like any failure: it may be one that passes in a minute.
+	hopeless := class == backend.FailureAuth || class == backend.FailureLimit && c.Role.Levels() > 1
+	if !hopeless && c.Failures < c.Current().MaxRestarts {
 		return min(c.Interval<<min(c.Failures-1, mostDoublings), longest), true
-	case c.HasNext():
-		c.Level, c.Failures = c.Level+1, 0
-		return 0, true
 	}
-	return 0, false
+	return 0, c.Advance()
+}
+
+// Advance moves to the next level, and reports false if there is none.
+func (c *Chain) Advance() bool {
+	if !c.HasNext() {
+		return false
+	}
+	c.Level, c.Failures = c.Level+1, 0
+	return true
 }
 
 // ForPanels is the policy for interactive panels. One with no chain is left for main or the human to deal with.

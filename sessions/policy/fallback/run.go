@@ -50,6 +50,22 @@ type Outcome struct {
 	OutputBytes int64
 }
 
+// Problem describes the Failure in one line.
+func (o Outcome) Problem() string {
+	const timeoutCode, most = 124, 300
+	message := strings.TrimSpace(o.Failure.Message)
+	message = message[strings.LastIndexByte(message, '\n')+1:]
+	switch {
+	case o.TimedOut:
+		return fmt.Sprintf("%s (exit %d)", message, timeoutCode)
+	case o.Failure.Class != backend.FailureOther:
+		return fmt.Sprintf("%s: %.*s", o.Failure.Class, most, message)
+	case o.Exit != pty.Exit{} && !strings.HasPrefix(message, "exit status"):
+		return fmt.Sprintf("%s: %.*s", o.Exit, most, message)
+	}
+	return fmt.Sprintf("%.*s", most, message)
+}
+
 // Run runs a job once, at the chain's current level, and shows it on desk if that is not nil.
 // Its whole process tree has ended when it returns. The caller tells the chain what came of it.
 func (c *Chain) Run(ctx context.Context, desk *sessions.Desk, job Job) Outcome {
