@@ -1,7 +1,7 @@
 package pty
 
 import (
-	"errors"
+	"context"
 	"sync"
 	"syscall"
 )
@@ -13,6 +13,7 @@ const replyBacklog = 256 << 10
 // exactly while pending is not empty.
 type input struct {
 	conn    syscall.RawConn
+	alive   context.Context // ends when the leader exits
 	mu      sync.Mutex
 	pending []byte
 	replies int // bytes of replies queued since pending was last empty
@@ -21,6 +22,7 @@ type input struct {
 // Write sends data to the program, whole and in order, and never blocks.
 func (p *Process) Write(data []byte) {
 	p.reader.typed.Store(true)
+	p.reader.noteInput()
 	p.input.mu.Lock()
 	defer p.input.mu.Unlock()
 	p.input.send(data)
@@ -29,6 +31,7 @@ func (p *Process) Write(data []byte) {
 // Reply is Write for answers to the program's own queries. The program decides
 // how many there are, so they are dropped once too many lie unread.
 func (p *Process) Reply(data []byte) {
+	p.reader.noteInput()
 	in := &p.input
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -53,14 +56,19 @@ func (in *input) send(data []byte) {
 }
 
 func (in *input) flush() {
-	closed := in.conn.Write(func(fd uintptr) bool {
-		for {
-			if emptied, stalled := in.step(fd); emptied || stalled {
-				return emptied
-			}
+	emptied := false
+	send := func(fd uintptr) bool {
+		for stalled := false; !emptied && !stalled; {
+			emptied, stalled = in.step(fd)
 		}
-	})
-	if closed != nil {
+		return emptied
+	}
+	for !emptied && in.alive.Err() == nil {
+		if watch(in.alive, in.conn, func(conn syscall.RawConn) { _ = conn.Write(send) }) != nil {
+			<-nextTick()
+		}
+	}
+	if !emptied {
 		in.mu.Lock()
 		defer in.mu.Unlock()
 		in.pending = nil
@@ -86,13 +94,13 @@ func (in *input) step(fd uintptr) (emptied, stalled bool) {
 func offer(fd uintptr, data []byte) []byte {
 	const most = 16 << 10 // more than a terminal's input queue holds
 	for {
-		n, err := syscall.Write(int(fd), data[:min(len(data), most)])
-		switch {
-		case err == nil:
+		switch n, errno := writeNow(fd, data[:min(len(data), most)]); errno {
+		case 0:
 			return data[n:]
-		case errors.Is(err, syscall.EAGAIN):
+		case syscall.EAGAIN:
 			return data
-		case !errors.Is(err, syscall.EINTR):
+		case syscall.EINTR:
+		default:
 			return nil
 		}
 	}

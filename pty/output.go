@@ -1,6 +1,7 @@
 package pty
 
 import (
+	"context"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -8,10 +9,13 @@ import (
 	"time"
 )
 
-// Each terminal has a reader goroutine. It delivers a little output at once.
-// Beyond an allowance the terminal counts as flooding and is read in turns, on
-// one of a few lanes, so that floods never fill every scheduler slot and an
-// echo elsewhere finds one free.
+// Each terminal has a reader goroutine, which works in one of three ways.
+//
+//	at once   A little output is delivered as it comes.
+//	in turns  Beyond an allowance the terminal counts as flooding, and is read on one of a few
+//	          lanes, so that floods never fill every scheduler slot and an echo finds one free.
+//	on ticks  When many terminals trickle, waking costs more than reading. Those that have had no
+//	          input lately then leave the poller, and all are read on one tick (see ticks.go).
 //
 // Pausing to batch a flood's reads was measured and gains nothing: they come
 // back as full as the kernel's 4 KiB queue allows.
@@ -22,6 +26,8 @@ const (
 	period    = 10 * time.Millisecond
 	// A turn takes well under a millisecond and makes up for its hand-over.
 	turnSize = 64 << 10
+	// A read of less than shortRead has emptied the terminal, so no second one is needed to learn that.
+	shortRead = 1 << 10
 	// lastWords is more than a terminal or pipe holds. It bounds the reading
 	// after the leader's exit, while another process may go on writing.
 	lastWords = 1 << 20
@@ -34,36 +40,48 @@ var (
 
 // reader delivers one terminal's output.
 type reader struct {
+	conn   syscall.RawConn
 	output func([]byte)
-	typed  atomic.Bool // it was written to, which renews the allowance
-	since  time.Time   // the start of this period
-	spent  int         // bytes in this period
+	input  chan struct{} // has a value if the program has had input since the reader looked
+	typed  atomic.Bool   // it was written to, which renews the allowance
+	since  time.Time     // the start of this period
+	spent  int           // bytes in this period
+	flow   flow
 }
 
-// run returns once a read deadline has said that the leader exited, and the
-// rest of its output is delivered.
-func (r *reader) run(conn syscall.RawConn) {
+// run returns once the leader has exited, which ends alive, and the rest of its output is delivered.
+func (r *reader) run(alive context.Context) {
+	for alive.Err() == nil {
+		_ = watch(alive, r.conn, r.follow) // failing that, ticks have to do
+		r.readOnTicks(alive)
+	}
+	_ = r.conn.Control(func(fd uintptr) { r.deliver(fd, lastWords, 0) })
+}
+
+// follow reads output as it comes, until ticks would serve as well or the leader exits.
+func (r *reader) follow(conn syscall.RawConn) {
+	r.flow.restart(time.Now())
 	serve := r.serve
-	for err := error(nil); err == nil; {
+	for err := error(nil); err == nil && !r.flow.trickles; {
 		err = conn.Read(serve)
 	}
-	_ = conn.Control(func(fd uintptr) { r.deliver(fd, lastWords) })
 }
 
-// serve reports whether there may be more to read without waiting.
+// serve reports whether to go on without waiting for more.
 func (r *reader) serve(fd uintptr) (more bool) {
-	if now := time.Now(); r.typed.Swap(false) || now.Sub(r.since) > period {
+	now := time.Now()
+	if r.typed.Swap(false) || now.Sub(r.since) > period {
 		r.since, r.spent = now, 0
 	}
-	if r.spent < allowance {
-		return r.deliver(fd, allowance-r.spent)
+	if r.flow.judge(now, r.input); r.spent < allowance {
+		return r.deliver(fd, allowance-r.spent, shortRead) || r.flow.trickles
 	}
 	lanes <- struct{}{}
 	defer func() { <-lanes }()
-	if more = r.deliver(fd, turnSize); more {
+	if more = r.deliver(fd, turnSize, 0); more {
 		giveWay()
 	}
-	return more
+	return more || r.flow.trickles
 }
 
 // giveWay makes sure that the other terminals are watched while a flood keeps
@@ -76,10 +94,10 @@ func giveWay() {
 	}
 }
 
-// deliver reads until the terminal is empty or about limit bytes have come.
-// EIO, which Linux gives while nobody holds the terminal, counts as empty,
-// because the program may open it again.
-func (r *reader) deliver(fd uintptr, limit int) (more bool) {
+// deliver reads until the terminal is empty, a read brings less than short, or about limit bytes
+// have come. EIO, which Linux gives while nobody holds the terminal, counts as empty, because the
+// program may open it again.
+func (r *reader) deliver(fd uintptr, limit, short int) (more bool) {
 	buf := buffers.Get().(*[bufferSize]byte)
 	defer buffers.Put(buf)
 	for limit > 0 {
@@ -92,7 +110,10 @@ func (r *reader) deliver(fd uintptr, limit int) (more bool) {
 		}
 		r.output(buf[:n])
 		r.spent += n
-		limit -= n
+		r.flow.add(n)
+		if limit -= n; n < short {
+			return false
+		}
 	}
 	return true
 }

@@ -1,7 +1,7 @@
 // Package pty starts programs, on a pseudo-terminal or a pipe, and ends them
 // with everything they started.
 //
-// A Process is a session leader and one non-blocking descriptor. While it is
+// A Process is a session leader and a non-blocking descriptor. While it is
 // quiet it costs one parked goroutine: no thread, no timer and no buffer.
 //
 // A tree is the leader, every process that carries the run's token, and
@@ -122,7 +122,7 @@ func launch(spec Spec, ours, stdin, stdout *os.File, attr *syscall.SysProcAttr) 
 	if len(spec.Argv) == 0 {
 		return nil, errors.New("cannot start an empty command")
 	}
-	file, conn, err := pollable(ours)
+	file, conn, err := unwatched(ours)
 	if err != nil {
 		return nil, fmt.Errorf("cannot start %s: %w", spec.Argv[0], err)
 	}
@@ -140,38 +140,57 @@ func launch(spec Spec, ours, stdin, stdout *os.File, attr *syscall.SysProcAttr) 
 		return nil, fmt.Errorf("cannot start %s: %w", spec.Argv[0], err)
 	}
 	p := &Process{id: identify(pid, spec.Token), file: file, conn: conn, done: make(chan struct{})}
-	p.input.conn = conn
+	p.input.conn, p.reader.conn, p.reader.input = conn, conn, make(chan struct{}, 1)
 	if p.reader.output = spec.Output; spec.Output == nil {
 		p.reader.output = func([]byte) {}
 	}
-	exited := make(chan Exit, 1)
+	alive, exited := context.WithCancel(context.Background())
+	p.input.alive = alive
 	onExit(pid, func(exit Exit) {
-		exited <- exit
-		_ = file.SetReadDeadline(time.Unix(1, 0)) // wakes the reader
+		p.exit = exit
+		exited()
 	})
 	go func() {
-		p.reader.run(conn)
-		p.exit = <-exited
+		p.reader.run(alive)
 		file.Close()
 		close(p.done)
 	}()
 	return p, nil
 }
 
-// pollable returns a non-blocking copy of f that the runtime's poller watches.
-// The file that creack/pty opens blocks, and would hold a thread per reader.
-func pollable(f *os.File) (*os.File, syscall.RawConn, error) {
+// unwatched returns a non-blocking copy of f that the runtime's poller does not watch, since the
+// poller wakes the process for all that it does watch, whether or not anybody is waiting.
+func unwatched(f *os.File) (*os.File, syscall.RawConn, error) {
 	fd, err := unix.FcntlInt(f.Fd(), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
 		return nil, nil, err
 	}
+	_ = unix.SetNonblock(fd, false) // NewFile watches what is non-blocking
+	file := os.NewFile(uintptr(fd), f.Name())
 	if err := unix.SetNonblock(fd, true); err != nil {
-		unix.Close(fd)
+		file.Close()
 		return nil, nil, err
 	}
-	file := os.NewFile(uintptr(fd), f.Name())
 	conn, err := file.SyscallConn()
 	return file, conn, err
+}
+
+// watch lends use a copy of a descriptor that the poller does watch, and whose waits end with alive.
+// It fails when the process has no descriptor to spare, or the terminal is closed.
+func watch(alive context.Context, of syscall.RawConn, use func(syscall.RawConn)) error {
+	var fd int
+	var err error
+	if closed := of.Control(func(ours uintptr) { fd, err = unix.FcntlInt(ours, unix.F_DUPFD_CLOEXEC, 0) }); closed != nil || err != nil {
+		return cmp.Or(closed, err)
+	}
+	file := os.NewFile(uintptr(fd), "terminal")
+	defer file.Close()
+	defer context.AfterFunc(alive, func() { _ = file.SetDeadline(time.Unix(1, 0)) })()
+	conn, err := file.SyscallConn()
+	if err == nil {
+		use(conn)
+	}
+	return err
 }
 
 // withToken keeps only the last value of each variable, since programs differ on which one counts.

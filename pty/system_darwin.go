@@ -13,10 +13,18 @@ import (
 const (
 	getTermios = unix.TIOCGETA
 	setTermios = unix.TIOCSETA
+	// queueSize is a cautious guess at the output that a terminal holds unread.
+	queueSize = 1 << 10
 )
 
 func readNow(fd uintptr, buf []byte) (n int, errno syscall.Errno) {
 	n, err := syscall.Read(int(fd), buf)
+	errors.As(err, &errno)
+	return n, errno
+}
+
+func writeNow(fd uintptr, data []byte) (n int, errno syscall.Errno) {
+	n, err := syscall.Write(int(fd), data)
 	errors.As(err, &errno)
 	return n, errno
 }

@@ -17,6 +17,8 @@ import (
 const (
 	getTermios = unix.TCGETS
 	setTermios = unix.TCSETS
+	// queueSize is a little less than the output that a terminal was measured to hold unread.
+	queueSize = 10 << 10
 )
 
 // readNow reads a non-blocking descriptor without telling the scheduler, which
@@ -24,6 +26,11 @@ const (
 // a small read.
 func readNow(fd uintptr, buf []byte) (int, syscall.Errno) {
 	n, _, errno := syscall.RawSyscall(syscall.SYS_READ, fd, uintptr(unsafe.Pointer(&buf[0])), uintptr(len(buf)))
+	return int(n), errno
+}
+
+func writeNow(fd uintptr, data []byte) (int, syscall.Errno) {
+	n, _, errno := syscall.RawSyscall(syscall.SYS_WRITE, fd, uintptr(unsafe.Pointer(unsafe.SliceData(data))), uintptr(len(data)))
 	return int(n), errno
 }
 
