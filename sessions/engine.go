@@ -18,6 +18,7 @@ import (
 	"errors"
 	"log/slog"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -50,11 +51,13 @@ type Engine struct {
 	tasks    sync.WaitGroup // what a stop waits for
 	done     chan struct{}
 
-	flushing sync.Mutex // keeps saves, and the effects behind them, in order
+	flushing  sync.Mutex // keeps saves, and the effects behind them, in order
+	lateFlush *time.Timer
 
 	mu        sync.Mutex
 	rec       *record
-	dirty     bool // rec differs from the disk
+	dirty     bool      // rec differs from the disk
+	flushed   time.Time // when rec was last taken for the disk
 	files     []pendingFile
 	effects   []func()
 	now       time.Time // the time of the update under way
@@ -79,8 +82,10 @@ func newEngine(options Options, store *Store, rec *record) *Engine {
 		viewers: map[chan struct{}]bool{}, followers: map[*follower]bool{}, grants: map[grant]bool{},
 	}
 	e.ctx, e.stop = context.WithCancel(context.Background())
-	e.timer = time.AfterFunc(time.Hour, func() { e.guard(nil, func() { e.react(func() {}) }) })
+	e.timer = time.AfterFunc(time.Hour, func() { e.guard(nil, func() { e.noticed(func() {}) }) })
 	e.timer.Stop()
+	e.lateFlush = time.AfterFunc(time.Hour, func() { e.guard(nil, func() { _ = e.flush() }) })
+	e.lateFlush.Stop()
 	return e
 }
 
@@ -103,6 +108,35 @@ func (e *Engine) react(change func()) {
 	if e.apply(change) {
 		_ = e.flush()
 	}
+}
+
+// noticed is react for what the engine finds out by itself. While no prompt is under way it saves
+// only now and then, so that a program that reports turn after turn cannot keep the disk busy.
+func (e *Engine) noticed(change func()) {
+	const pause = 100 * time.Millisecond
+	urgent := false
+	if !e.apply(func() {
+		urgent = e.prompted()
+		change()
+	}) {
+		return
+	}
+	e.mu.Lock()
+	wait := time.Until(e.flushed.Add(pause))
+	urgent = urgent || wait <= 0 || e.prompted()
+	e.mu.Unlock()
+	if urgent {
+		_ = e.flush()
+	} else {
+		e.lateFlush.Reset(wait)
+	}
+}
+
+// prompted reports whether any panel has a prompt of ours, waiting or in hand.
+func (e *Engine) prompted() bool {
+	return slices.ContainsFunc(e.rec.Panels, func(p *panel) bool {
+		return len(p.Queue) > 0 || p.Turn != nil && p.Turn.TextID != "" || p.run != nil && p.run.delivery != nil
+	})
 }
 
 // apply runs change and what follows from it, and reports whether there is anything to flush.
@@ -172,7 +206,7 @@ func (e *Engine) flush() error {
 	files, effects := e.files, e.effects
 	var data []byte
 	if e.dirty && e.mainPanel() != nil {
-		data = e.rec.encode()
+		data, e.flushed = e.rec.encode(), time.Now()
 	}
 	e.files, e.effects, e.dirty = nil, nil, false
 	e.mu.Unlock()

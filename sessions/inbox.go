@@ -52,7 +52,7 @@ func (e *Engine) eachItem(visit func(item InboxItem, alerted *bool)) {
 
 // TakeAlerts returns the items that nobody has been alerted to, each once.
 func (e *Engine) TakeAlerts() (items []InboxItem) {
-	e.react(func() {
+	e.noticed(func() {
 		e.eachItem(func(item InboxItem, alerted *bool) {
 			if !*alerted {
 				items, *alerted, e.dirty = append(items, item), true, true

@@ -107,7 +107,7 @@ func (e *Engine) observe(p *panel, r *run, reports []report) {
 		return len(reports) > 0 || r.observer.eager.Load() || whole && !reflect.DeepEqual(before, r.sight), nil
 	})
 	if changed {
-		e.react(func() {
+		e.noticed(func() {
 			for _, report := range reports {
 				if p.run == r {
 					e.onReport(p, report)

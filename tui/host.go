@@ -160,11 +160,16 @@ func (h *Host) Serve(ctx context.Context, client Client) (Outcome, error) {
 
 // relay turns changes outside the terminal into messages for the app.
 func (t *terminal) relay(ctx context.Context, changed <-chan struct{}, resizes <-chan layout.Size) error {
-	ended := t.host.session.Done()
+	const pause = time.Second / 20 // between refreshes, each of which draws all the chrome
+	ended, listening := t.host.session.Done(), changed
+	var rested <-chan time.Time
 	for {
 		select {
-		case <-changed:
+		case <-listening:
 			t.program.Send(refresh{})
+			listening, rested = nil, time.After(pause)
+		case <-rested:
+			listening = changed
 		case size, open := <-resizes:
 			if !open {
 				resizes = nil
