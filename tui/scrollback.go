@@ -47,11 +47,7 @@ func (s *scrollback) follow() bool {
 	return inSight
 }
 
-func (s *scrollback) press(key keys.Key) tea.Cmd {
-	result := s.pager.Press(key)
-	result.Close = result.Close || result.Copy != ""
-	return s.app.afterPager(result)
-}
+func (s *scrollback) press(key keys.Key) tea.Cmd { return s.app.afterPager(s.pager.Press(key)) }
 
 // afterPager does what a key in a pager asked for.
 func (a *app) afterPager(result pager.Result) tea.Cmd {

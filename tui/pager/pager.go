@@ -115,7 +115,7 @@ func (p *Pager) Press(key keys.Key) Result {
 		p.selectLine()
 	case "y":
 		if p.selection == nil {
-			p.selectLine()
+			return Result{Problem: "Nothing is selected. v starts a selection."}
 		}
 		return Result{Copy: p.TakeSelection()}
 	case "esc":

@@ -73,7 +73,7 @@ func TestKeysScroll(t *testing.T) {
 func TestSearchGoesBackInTimeAndRoundTheEnds(t *testing.T) {
 	p := open(20, 10, numbered(100))
 	for _, step := range [][2]string{{"/e 7\r", "line 79"}, {"n", "line 78"}, {"NN", "line 7"}, {"n", "line 79"}} {
-		if typeIn(p, step[0]); typeIn(p, "y").Copy != step[1] || !p.inView(p.Mark()) {
+		if typeIn(p, step[0]); typeIn(p, "vy").Copy != step[1] || !p.inView(p.Mark()) {
 			t.Fatalf("after %q the mark is on row %d, want %s", step[0], p.Mark(), step[1])
 		}
 	}
