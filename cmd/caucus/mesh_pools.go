@@ -45,10 +45,10 @@ func interruption() context.Context {
 }
 
 // poolSession is the session of a plan. An agent has one folder for pools on demand, so that
-// senders who race start one between them. Any other's goes when its claims do.
+// senders who race start one between them.
 func poolSession(plan mesh.Plan) boot {
 	box := mailbox.Box{Home: plan.Home, Agent: plan.Agents[0]}
-	dir := filepath.Join(box.WorkerDir(os.Getpid()), ".session")
+	dir := box.SessionDir(os.Getpid())
 	if plan.OnDemand {
 		dir = filepath.Join(box.Dir(), ".session")
 	}
@@ -119,7 +119,7 @@ func servePools(b boot, plan mesh.Plan) error {
 	}
 	serve, err := b.open()
 	if err != nil {
-		return err
+		return errors.Join(err, os.RemoveAll(b.store().Dir))
 	}
 	meshNote(fmt.Sprintf("pool up: %s. `caucus attach %s` shows it, and Ctrl-C stops it.", strings.Join(plan.Agents, ", "), b.ID))
 	serve()

@@ -7,8 +7,9 @@ const Kimi CLI = "kimi"
 
 type kimi struct{ batchOnly }
 
+// Profile says Unconfined since the limit on tools in Batch rests on the documentation alone, and no run has tested it.
 func (kimi) Profile() Profile {
-	return Profile{CLI: Kimi, Program: "kimi", Install: "uv tool install kimi-cli", Provider: []string{"KIMI_"}, HeadlessOnly: true}
+	return Profile{CLI: Kimi, Program: "kimi", Install: "uv tool install kimi-cli", Provider: []string{"KIMI_"}, HeadlessOnly: true, Unconfined: true}
 }
 
 // Batch gives the agent only the tools that may run unasked, since print mode approves every call.

@@ -52,6 +52,9 @@ func (b Box) Exclusively(folder Folder, change func() error) error {
 // WorkerDir holds the claims of the pool in process pid.
 func (b Box) WorkerDir(pid int) string { return b.Path(Workers, strconv.Itoa(pid)) }
 
+// SessionDir holds the session of the pool in process pid, and goes when its claims do.
+func (b Box) SessionDir(pid int) string { return filepath.Join(b.Dir(), ".session-"+strconv.Itoa(pid)) }
+
 func (b Box) presencePath(pid int) string { return filepath.Join(b.WorkerDir(pid), presenceFile) }
 
 func (b Box) workers() (pids []int) {
@@ -171,7 +174,7 @@ func (b Box) clear(pid int) error {
 	if err := errors.Join(b.salvage(pid), b.releaseContexts(pid)); err != nil {
 		return err
 	}
-	return os.RemoveAll(b.WorkerDir(pid))
+	return errors.Join(os.RemoveAll(b.SessionDir(pid)), os.RemoveAll(b.WorkerDir(pid)))
 }
 
 // salvage ends the runs of a dead pool's tasks, so that none has two at once, and then settles each.
