@@ -407,6 +407,18 @@ func TestColoursDegradeToTheProfile(t *testing.T) {
 	}
 }
 
+func TestTextStaysVisibleInSixteenColours(t *testing.T) {
+	for index := 16; index < 256; index++ {
+		fg := term.Indexed(uint8(index))
+		if got := inSixteenColors(term.Style{FG: fg}); got.FG == term.Indexed(0) {
+			t.Errorf("colour %d turned black on the default background", index)
+		}
+		if got := inSixteenColors(term.Style{FG: fg, BG: term.Indexed(uint8(index - 1))}); got.FG == got.BG {
+			t.Errorf("colour %d turned into its background", index)
+		}
+	}
+}
+
 func BenchmarkFrame(b *testing.B) {
 	for name, line := range map[string]string{
 		"ascii":      "%d the quick brown fox jumps over the lazy dog, again and again and again and again",

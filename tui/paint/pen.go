@@ -43,12 +43,15 @@ func (p *pen) change(out []byte, c *term.Cell, profile colorprofile.Profile) []b
 	if from == to && underline == p.underline {
 		return out
 	}
+	if p.style = to; to == (term.Style{}) && underline == 0 {
+		p.underline = 0
+		return append(out, "\x1b[m"...)
+	}
+	if profile == colorprofile.ANSI {
+		from, to = inSixteenColors(from), inSixteenColors(to)
+	}
 	out = append(out, "\x1b["...)
 	start := len(out)
-	if to == (term.Style{}) && underline == 0 {
-		p.style, p.underline = to, 0
-		return append(out, 'm')
-	}
 	if lost := from.Attrs &^ to.Attrs; lost != 0 {
 		out, from, p.underline = append(out, "0;"...), term.Style{}, 0
 	}
@@ -62,7 +65,7 @@ func (p *pen) change(out []byte, c *term.Cell, profile colorprofile.Profile) []b
 	if underline != p.underline && profile == colorprofile.TrueColor {
 		out = appendColor(out, underlineColor, underline, profile)
 	}
-	p.style, p.underline = to, underline
+	p.underline = underline
 	if len(out) == start {
 		return out[:start-len("\x1b[")]
 	}
@@ -102,17 +105,10 @@ func appendColor(out []byte, kind int, c term.Color, profile colorprofile.Profil
 	if profile < colorprofile.ANSI {
 		return out
 	}
-	index, indexed := c.Index()
-	if r, g, b, ok := c.RGB(); ok {
-		if profile == colorprofile.TrueColor {
-			return appendParams(out, kind, 2, int(r), int(g), int(b))
-		}
-		index, indexed = nearestIndex(int(r), int(g), int(b)), true
+	if r, g, b, ok := c.RGB(); ok && profile == colorprofile.TrueColor {
+		return appendParams(out, kind, 2, int(r), int(g), int(b))
 	}
-	if index >= 16 && profile == colorprofile.ANSI {
-		index = uint8(ansi.Convert16(ansi.IndexedColor(index)))
-	}
-	switch {
+	switch index, indexed := paletteIndex(c); {
 	case !indexed:
 		return appendParams(out, kind+1)
 	case index >= 16 || kind == underlineColor:
@@ -142,6 +138,35 @@ func appendNumber(out []byte, n int) []byte {
 	default:
 		return strconv.AppendInt(out, int64(n), 10)
 	}
+}
+
+func paletteIndex(c term.Color) (index uint8, ok bool) {
+	if r, g, b, ok := c.RGB(); ok {
+		return nearestIndex(int(r), int(g), int(b)), true
+	}
+	return c.Index()
+}
+
+// inSixteenColors reduces a style's colours, and keeps text from sinking into its background.
+func inSixteenColors(s term.Style) term.Style {
+	reduce := func(c term.Color) term.Color {
+		if index, ok := paletteIndex(c); ok {
+			return term.Indexed(uint8(ansi.Convert16(ansi.IndexedColor(index))))
+		}
+		return c
+	}
+	black, grey, white := term.Indexed(0), term.Indexed(8), term.Indexed(7)
+	fg, bg := reduce(s.FG), reduce(s.BG)
+	switch {
+	case fg == s.FG && bg == s.BG, s.FG == s.BG:
+	case fg == black && (bg == 0 || bg == black): // the default background may be black
+		fg = grey
+	case fg == bg && bg == grey:
+		fg = white
+	case fg == bg:
+		fg = black
+	}
+	return term.Style{FG: fg, BG: bg, Attrs: s.Attrs}
 }
 
 // nearestIndex picks from the palette's colour cube and grey ramp. It stands in for
