@@ -13,6 +13,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"slices"
 	"sync"
@@ -38,14 +39,12 @@ type Config struct {
 	Verify          []string // a command that must pass for each finding
 	CompletionGate  string   // a script that replaces the built-in gate
 	ReportScript    string
-	// Notice is told what a person should know. It must not call the audit.
-	Notice func(string)
 }
 
 // Audit is a running audit. It is safe for concurrent use.
 type Audit struct {
 	config Config
-	over   chan struct{}
+	closed chan struct{}
 
 	mu       sync.Mutex
 	ledger   *ledger.Ledger // nil once closed
@@ -54,18 +53,20 @@ type Audit struct {
 	saver    *time.Timer
 	saving   bool // saver is set
 	returner *time.Timer
+	over     bool  // no seat gets another row
 	broken   error // why no more can be recorded
 	meter    meter
 	failures []Failure // the latest last
+	notices  []string
 	final    Summary
 }
 
 // Open takes the ledger. Every agent that starts with the audit should Join before any asks for a row.
 func Open(config Config) (*Audit, error) {
-	a := &Audit{config: config, over: make(chan struct{})}
+	a := &Audit{config: config, closed: make(chan struct{})}
 	var err error
 	if a.ledger, err = ledger.Open(ledger.Options{
-		Path: config.Ledger, StateDir: config.StateDir, CheckpointEvery: config.CheckpointEvery, Notice: config.Notice,
+		Path: config.Ledger, StateDir: config.StateDir, CheckpointEvery: config.CheckpointEvery, Notice: a.notice,
 	}); err != nil {
 		return nil, err
 	}
@@ -77,16 +78,15 @@ func Open(config Config) (*Audit, error) {
 	return a, os.RemoveAll(config.summaryPath())
 }
 
-// Over is closed when no seat has anything left to do.
-func (a *Audit) Over() <-chan struct{} { return a.over }
+// Closed is closed once the Summary is final.
+func (a *Audit) Closed() <-chan struct{} { return a.closed }
 
-func (a *Audit) isOver() bool {
-	select {
-	case <-a.over:
-		return true
-	default:
-		return false
-	}
+// notice keeps the last few things that the ledger says of edits. They are part of every Summary from then on.
+func (a *Audit) notice(text string) {
+	const kept = 5
+	slog.Warn(text)
+	a.notices = slices.DeleteFunc(a.notices, func(earlier string) bool { return earlier == text })
+	a.notices = append(a.notices[max(0, len(a.notices)+1-kept):], text)
 }
 
 func (a *Audit) rouse() {
@@ -97,16 +97,14 @@ func (a *Audit) rouse() {
 
 // changed follows every change to the ledger or the seats.
 func (a *Audit) changed() {
-	if a.isOver() {
+	if a.over {
 		return
 	}
 	if !a.saving {
 		a.saving = true
 		a.saver.Reset(a.ledger.Pace())
 	}
-	if a.broken != nil || !slices.ContainsFunc(a.seats, a.hasWork) {
-		close(a.over)
-	}
+	a.over = a.broken != nil || !slices.ContainsFunc(a.seats, a.hasWork)
 	a.wake.Broadcast()
 }
 
@@ -147,9 +145,7 @@ func (a *Audit) Close(ctx context.Context) Summary {
 	a.mu.Lock()
 	a.saver.Stop()
 	a.returner.Stop()
-	if !a.isOver() {
-		close(a.over)
-	}
+	a.over = true
 	err := errors.Join(a.broken, a.ledger.Close())
 	rows, summary := a.ledger.Rows(), a.summarize()
 	a.ledger, a.final = nil, summary
@@ -160,6 +156,7 @@ func (a *Audit) Close(ctx context.Context) Summary {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.final = summary
+	close(a.closed)
 	return summary
 }
 
@@ -196,7 +193,7 @@ func (s *Seat) Next(ctx context.Context, job fallback.Job) (_ fallback.Job, row 
 	defer context.AfterFunc(ctx, a.rouse)()
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	for ; ctx.Err() == nil && !a.isOver(); a.wake.Wait() {
+	for ; ctx.Err() == nil && !a.over; a.wake.Wait() {
 		if s.claim = a.ledger.Claim(s.stage, s.name, time.Now()); s.claim != nil {
 			a.changed()
 			job.Prompt, job.ExtraEnv = promptFor(job.Prompt, s.claim), append(slices.Clip(job.ExtraEnv), envRow+"="+s.claim.Row.ID)

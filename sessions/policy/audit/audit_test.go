@@ -25,9 +25,10 @@ func configFor(t *testing.T, ids ...string) Config {
 	dir := t.TempDir()
 	config := Config{
 		Ledger: filepath.Join(dir, "rows.json"), StateDir: dir, Report: filepath.Join(dir, "report.md"), Dir: dir,
-		MaxFailures: 3, Backoff: 10 * time.Minute, Notice: func(string) {},
+		MaxFailures: 3, Backoff: 10 * time.Minute,
 	}
-	must(t, ledger.Create(config.Ledger, ids))
+	_, err := ledger.Add(config.Ledger, ids)
+	must(t, err)
 	return config
 }
 

@@ -41,7 +41,8 @@ type Summary struct {
 	PerMinute  float64               `json:"rows_per_minute"`
 	ETASecs    int                   `json:"eta_secs"` // 0 if unknown
 	Working    []Work                `json:"working"`
-	Failures   []Failure             `json:"failures"` // the latest few, of rows that have not succeeded since
+	Failures   []Failure             `json:"failures"`          // the latest few, of rows that have not succeeded since
+	Notices    []string              `json:"notices,omitempty"` // about edits to the ledger
 	Report     string                `json:"report,omitempty"`
 	Output     string                `json:"report_output,omitempty"` // of the report script
 }
@@ -112,6 +113,7 @@ func (a *Audit) Summary() Summary {
 
 func (a *Audit) summarize() Summary {
 	s, now := a.config.summaryOf(StateRunning, a.ledger.Counts()), time.Now()
+	s.Notices = slices.Clone(a.notices)
 	for _, claim := range a.ledger.Claims() {
 		s.Working = append(s.Working, Work{claim.Agent, claim.Row.ID, int(now.Sub(claim.Since).Seconds())})
 	}

@@ -44,8 +44,6 @@ func StartInTeam(engine *sessions.Engine, config Config, squads []Squad) (_ *Aud
 			w.desk.Close()
 		}
 	}
-	var notices []string
-	config.Notice = func(text string) { notices = append(notices[max(0, len(notices)-shownFailures):], text) }
 	a, err := Open(config)
 	if err != nil {
 		return nil, nil, err
@@ -74,9 +72,9 @@ func StartInTeam(engine *sessions.Engine, config Config, squads []Squad) (_ *Aud
 		}
 		summary := a.Close(ctx)
 		if exhausted != nil {
-			notices = append(notices, exhausted.Error())
+			summary.Notices = append(summary.Notices, exhausted.Error())
 		}
-		_ = workers[0].desk.Report(summary.status(), summary.briefing(notices)) // the engine tells the human of a record that it cannot save
+		_ = workers[0].desk.Report(summary.status(), summary.briefing()) // the engine tells the human of a record that it cannot save
 	})
 	return a, panels, nil
 }
@@ -134,10 +132,10 @@ func (s Summary) status() sessions.Status {
 }
 
 // briefing is the report for an agent to read: all of it if it is short, and otherwise its start.
-func (s Summary) briefing(notices []string) string {
+func (s Summary) briefing() string {
 	const most = 16 << 10
 	var text strings.Builder
-	for _, notice := range notices {
+	for _, notice := range s.Notices {
 		text.WriteString(notice + "\n")
 	}
 	file, err := os.Open(s.Report)

@@ -16,6 +16,8 @@ import (
 	"github.com/tidwall/gjson"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"caucus/roles/crewfile"
 )
 
 // Limits of a ledger.
@@ -24,6 +26,9 @@ const (
 	maxID       = 4096
 	maxProblems = 10 // named in one error
 )
+
+// ErrEmpty says that a ledger has nothing to audit, which is never a success.
+var ErrEmpty = errors.New(`has no rows, and an empty ledger proves nothing; add some, such as [{"id": "main.go"}], or use ` + "`caucus crew init audit --from GLOB`")
 
 // checkpointEnd is the white space with which a checkpoint ends and a ledger that we wrote does not.
 // It tells a rollback from an edit, even when the checkpoint has the very rows that the ledger had.
@@ -58,21 +63,23 @@ func readSheet(path string) (s sheet, err error) {
 }
 
 func (s *sheet) parse(path, text string) error {
-	const empty = `%s has no rows; add some, such as [{"id": "main.go"}], or make them with ` + "`caucus crew init audit --from GLOB`"
+	mistake := func(line int, message string) crewfile.Problems {
+		return crewfile.Problems{{Path: path, Line: line, Message: message, Severity: crewfile.Fatal}}
+	}
 	lineAt := func(offset int) int { return 1 + strings.Count(text[:offset], "\n") }
 	if strings.TrimSpace(text) == "" {
-		return fmt.Errorf(empty, path)
+		return fmt.Errorf("%s %w", path, ErrEmpty)
 	} else if !utf8.ValidString(text) {
-		return fmt.Errorf("%s is not UTF-8; save it as that", path)
+		return mistake(0, "this is not UTF-8; save it as that")
 	} else if syntax, bad := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(skipped))); bad {
-		return fmt.Errorf("%s:%d: %w; a ledger is one JSON array of objects", path, lineAt(int(syntax.Offset)-1), syntax)
+		return mistake(lineAt(int(syntax.Offset)-1), syntax.Error()+"; a ledger is one JSON array of objects")
 	}
 	array := gjson.Parse(text)
 	if !array.IsArray() {
-		return fmt.Errorf(`%s is not a JSON array; write it as [{"id": "..."}, ...]`, path)
+		return mistake(0, `this is not a JSON array; write it as [{"id": "..."}, ...]`)
 	}
 	s.index, s.checkpoint = map[string]int{}, strings.HasSuffix(text, checkpointEnd)
-	var problems []string
+	var problems crewfile.Problems
 	array.ForEach(func(_, element gjson.Result) bool {
 		row, err := parseRow(element.Raw)
 		if first, taken := s.index[row.ID]; !taken {
@@ -85,14 +92,14 @@ func (s *sheet) parse(path, text string) error {
 			if row.ID != "" {
 				name += fmt.Sprintf(" (id %.200q)", row.ID)
 			}
-			problems = append(problems, fmt.Sprintf("%s:%d: %s %v", path, lineAt(element.Index), name, err))
+			problems = append(problems, mistake(lineAt(element.Index), name+" "+err.Error())...)
 		}
 		return len(problems) < maxProblems
 	})
 	if len(problems) > 0 {
-		return errors.New(strings.Join(problems, "\n"))
+		return problems
 	} else if len(s.rows) == 0 {
-		return fmt.Errorf(empty, path)
+		return fmt.Errorf("%s %w", path, ErrEmpty)
 	}
 	return nil
 }
@@ -128,17 +135,6 @@ func write(path string, rows iter.Seq[string], end string) error {
 		return err
 	}
 	return errors.Join(file.CloseAtomicallyReplace(), file.Cleanup())
-}
-
-// Create writes a ledger with a pending row for each id.
-func Create(path string, ids []string) error {
-	return write(path, func(yield func(string) bool) {
-		for _, id := range ids {
-			if !yield(patch("{}", []Field{Set("id", id), Set("status", Pending)})) {
-				return
-			}
-		}
-	}, "")
 }
 
 // removeStaged removes what a crash left in dir of the staged files whose names, less the number at the end, match.

@@ -13,6 +13,7 @@ package ledger
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"iter"
 	"maps"
 	"os"
@@ -63,11 +64,9 @@ func Open(options Options) (_ *Ledger, err error) {
 		return nil, err
 	}
 	options.Path = path
-	l := &Ledger{options: options, lock: flock.New(beside(path, "lock")), claims: map[string]*Claim{}}
-	if locked, err := l.lock.TryLock(); err != nil {
+	l := &Ledger{options: options, claims: map[string]*Claim{}}
+	if l.lock, err = take(path); err != nil {
 		return nil, err
-	} else if !locked {
-		return nil, fmt.Errorf("another audit is working on %s; stop it first", path)
 	}
 	defer func() {
 		if err != nil {
@@ -90,6 +89,43 @@ func Open(options Options) (_ *Ledger, err error) {
 	}
 	l.arrange()
 	return l, l.Save()
+}
+
+func take(path string) (*flock.Flock, error) {
+	lock := flock.New(beside(path, "lock"))
+	locked, err := lock.TryLock()
+	if err == nil && !locked {
+		err = fmt.Errorf("another audit is working on %s; stop it first", path)
+	}
+	return lock, err
+}
+
+// Add gives a ledger, which need not exist, a pending row for each id that it lacks. It returns how many that was.
+func Add(path string, ids []string) (added int, err error) {
+	path = resolve(path)
+	lock, err := take(path)
+	if err != nil {
+		return 0, err
+	}
+	defer lock.Close()
+	s, err := load(path)
+	if err != nil && !errors.Is(err, ErrEmpty) && !errors.Is(err, fs.ErrNotExist) {
+		return 0, err
+	}
+	if len(s.rows) == 0 || s.checkpoint {
+		if err := os.RemoveAll(journalPath(path)); err != nil {
+			return 0, err
+		}
+	}
+	for _, id := range ids {
+		if _, taken := s.index[id]; !taken {
+			s.rows, added = append(s.rows, Row{text: patch("{}", []Field{Set("id", id), Set("status", Pending)})}), added+1
+		}
+	}
+	if added == 0 && s.source != nil {
+		return 0, nil
+	}
+	return added, write(path, s.texts(nil), "")
 }
 
 // arrange builds what follows from the rows.
