@@ -4,11 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"caucus/roles/crewfile"
+	"caucus/sessions/policy/audit"
 	"caucus/sessions/policy/loop"
 )
 
@@ -89,7 +91,7 @@ func crewValidateCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "validate", Short: "Check the configuration, and list every problem with its line", Example: "  caucus crew validate", Args: cobra.NoArgs,
 		RunE: withCrew(readCrew, func(config *crewfile.Config, _ []string) error {
-			problems := append(config.Problems, config.Check(config.Agents, crewfile.Note)...)
+			problems := slices.Concat(config.Problems, config.Check(config.Agents, crewfile.Note), audit.Check(config, crewfile.Note))
 			if err := problems.Err(crewfile.Flaw); err != nil {
 				return err
 			}

@@ -16,11 +16,21 @@ import (
 )
 
 func crewStartCommand(options *loop.Options) *cobra.Command {
-	return &cobra.Command{
+	var wait bool
+	cmd := &cobra.Command{
 		Use: "start [AGENT...]", Short: "Start agents, or all of them, and return while they run",
-		Example: "  caucus crew start\n  caucus crew start QA DEV",
-		RunE:    withCrew(validCrew, func(config *crewfile.Config, names []string) error { return startAndTell(config, names, *options) }),
+		Example: "  caucus crew start\n  caucus crew start QA DEV\n  caucus crew start --wait",
+		RunE: withCrew(validCrew, func(config *crewfile.Config, names []string) error {
+			if wait && config.Audit == nil {
+				return errors.New("--wait is for an audit, which has an end; `caucus crew monitor` watches other crews")
+			} else if err := startAndTell(config, names, *options); err != nil || !wait {
+				return err
+			}
+			return waitForAudit(config)
+		}),
 	}
+	cmd.Flags().BoolVar(&wait, "wait", false, "show an audit's progress until it ends; exit 0 if it is complete, 2 on deadlock")
+	return cmd
 }
 
 func crewRestartCommand(options *loop.Options) *cobra.Command {
@@ -115,7 +125,7 @@ func crewServeCommand() *cobra.Command {
 		Example: "  claude mcp add crew -- caucus crew serve --mcp",
 		Run: func(*cobra.Command, []string) {
 			const instructions = "Starts, stops and reports on the supervised agents of the project in the current directory."
-			mcpserver.NewMCP("crew", version(), instructions, crewTools()).Serve(os.Stdin, os.Stdout)
+			mcpserver.NewMCP("crew", version(), instructions, append(crewTools(), designTools()...)).Serve(os.Stdin, os.Stdout)
 		},
 	}
 	cmd.Flags().Bool("mcp", true, "speak MCP, which is the only protocol")
@@ -143,7 +153,7 @@ func crewTools() []mcpserver.Tool {
 	}
 	return []mcpserver.Tool{
 		crewTool("crew_status", "Each agent's state, fallback level, last output and denied commands.", findCrew,
-			func(config *crewfile.Config, _ struct{}) (crewStatus, error) { return statusOfCrew(config) }).ReadOnly(),
+			func(config *crewfile.Config, _ struct{}) (crewStatus, error) { return fullStatusOfCrew(config) }).ReadOnly(),
 		crewTool("crew_report", "Each agent's runs and errors, and the files in which their work conflicts.", findCrew,
 			func(config *crewfile.Config, _ struct{}) (loop.Report, error) { return reportOfCrew(config) }).ReadOnly(),
 		crewTool("crew_cost", "Each agent's tokens and dollars. What a CLI does not report is null.", findCrew,

@@ -25,11 +25,12 @@ import (
 func crewInitCommand() *cobra.Command {
 	var (
 		name        string
+		from        []string
 		list, force bool
 	)
 	cmd := &cobra.Command{
-		Use: "init [TEMPLATE]", Short: "Write an annotated crew.yaml and its prompts to .crew/", Args: cobra.MaximumNArgs(1),
-		Example: "  caucus crew init\n  caucus crew init --list-templates\n  caucus crew init --template code-review",
+		Use: "init [TEMPLATE]", Short: "Write an annotated crew.yaml and its prompts to .crew/",
+		Example: "  caucus crew init\n  caucus crew init --list-templates\n  caucus crew init --template code-review\n  caucus crew init audit --from 'src/**/*.go'",
 		RunE: func(_ *cobra.Command, args []string) error {
 			if list {
 				table := [][]string{{"TEMPLATE", "AGENTS"}}
@@ -38,15 +39,29 @@ func crewInitCommand() *cobra.Command {
 				}
 				return printTable(table)
 			}
-			template, err := crewfile.FindTemplate(cmp.Or(name, firstOrEmpty(args), crewfile.DefaultTemplate))
-			if err != nil {
+			if name == "" && len(args) > 0 {
+				name, args = args[0], args[1:]
+			}
+			switch template, err := crewfile.FindTemplate(cmp.Or(name, crewfile.DefaultTemplate)); {
+			case err != nil:
+				return err
+			case from == nil && len(args) > 0:
+				return errors.New("name one template")
+			case template.Name == crewfile.AuditTemplate:
+				return initAudit(template, append(from, args...), force) // the shell may have expanded the pattern
+			case from != nil:
+				return errors.New("--from makes the rows of an audit; run `caucus crew init audit --from GLOB`")
+			default:
+				if err = initCrew(template, force); err == nil {
+					fmt.Println("Read the prompts, then run `caucus crew start`. The agents edit files, and run until you stop them.")
+				}
 				return err
 			}
-			return initCrew(template, force)
 		},
 	}
 	cmd.Flags().StringVarP(&name, "template", "t", "", "which agents to start from")
 	cmd.Flags().StringVar(&name, "mode", "", "the same as --template")
+	cmd.Flags().StringArrayVar(&from, "from", nil, "for an audit: add a row for each file that this glob matches")
 	cmd.Flags().BoolVar(&list, "list-templates", false, "list the templates")
 	cmd.Flags().BoolVar(&force, "force", false, "replace crew.yaml without asking; the old one is kept beside it")
 	return cmd
@@ -82,7 +97,6 @@ func initCrew(template crewfile.Template, force bool) error {
 	if err != nil {
 		return err
 	}
-	fmt.Println("Read the prompts, then run `caucus crew start`. The agents edit files, and run until you stop them.")
 	return trustWritten(config.Workspace, config.Path)
 }
 

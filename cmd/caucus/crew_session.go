@@ -11,6 +11,7 @@ import (
 	"caucus/mcpserver"
 	"caucus/roles/crewfile"
 	"caucus/sessions"
+	"caucus/sessions/policy/audit"
 	"caucus/sessions/policy/loop"
 )
 
@@ -42,6 +43,7 @@ type crewStatus struct {
 	Project string             `json:"project"`
 	Session sessions.ID        `json:"session,omitempty"` // while one is live
 	Agents  []loop.AgentStatus `json:"agents"`
+	Audit   *audit.Summary     `json:"audit,omitempty"`
 }
 
 func (r crewStart) load() (*crewfile.Config, []crewfile.Agent, error) {
@@ -64,12 +66,15 @@ func crewPolicy(engine *sessions.Engine, raw json.RawMessage) ([]mcpserver.Tool,
 	if err != nil {
 		return nil, err
 	}
-	var work loop.Work // an audit's ledger goes here, in place of the endless loop
+	work, auditTools, err := openAudit(config)
+	if err != nil {
+		return nil, err
+	}
 	crew := loop.New(engine, work)
 	if _, err := crew.Start(context.Background(), config, agents, first.Options); err != nil {
 		return nil, err
 	}
-	return []mcpserver.Tool{
+	return append(auditTools,
 		mcpserver.Define("crew_status", "How the agents that this session started stand.", func(*mcpserver.Call, struct{}) (crewStatus, error) {
 			return crewStatus{Session: engine.ID(), Agents: crew.Agents()}, nil
 		}).ReadOnly(),
@@ -87,7 +92,7 @@ func crewPolicy(engine *sessions.Engine, raw json.RawMessage) ([]mcpserver.Tool,
 		mcpserver.Define("crew_show", "Zoom in on the panel of the first agent named.", func(_ *mcpserver.Call, request crewAgents) (crewAgents, error) {
 			return request, crew.Show(firstOrEmpty(request.Agents))
 		}),
-	}, nil
+	), nil
 }
 
 func crewSession(config *crewfile.Config) policySession {
@@ -117,6 +122,13 @@ func statusOfCrew(config *crewfile.Config) (crewStatus, error) {
 	return status, nil
 }
 
+// fullStatusOfCrew adds the audit, for which a stopped crew's ledger has to be read.
+func fullStatusOfCrew(config *crewfile.Config) (crewStatus, error) {
+	status, err := statusOfCrew(config)
+	status.Audit = statusOfAudit(config)
+	return status, err
+}
+
 // startCrew starts the agents of a valid configuration, and returns those that were not running, with what is worth knowing.
 func startCrew(config *crewfile.Config, names []string, options loop.Options) (started []string, notes crewfile.Problems, err error) {
 	agents, err := config.Find(names...)
@@ -125,7 +137,7 @@ func startCrew(config *crewfile.Config, names []string, options loop.Options) (s
 	} else if err := refuseUntrusted(config.Workspace); err != nil {
 		return nil, nil, err
 	}
-	notes = config.Check(agents, crewfile.Fatal)
+	notes = append(config.Check(agents, crewfile.Fatal), audit.Check(config, crewfile.Fatal)...)
 	if err := notes.Err(crewfile.Fatal); err != nil {
 		return nil, nil, err
 	}

@@ -34,12 +34,13 @@ func reporting[T any](cmd *cobra.Command, get func(*crewfile.Config) (T, error),
 func crewStatusCommand() *cobra.Command {
 	return reporting(&cobra.Command{
 		Use: "status", Short: "Show each agent's state, level and last output", Example: "  caucus crew status --format json",
-	}, statusOfCrew, crewStatus.print)
+	}, fullStatusOfCrew, crewStatus.print)
 }
 
 // frame is what status prints and monitor shows.
 func (s crewStatus) frame() dashboard.Frame {
 	frame := dashboard.Frame{Title: s.Project, Columns: []string{"AGENT", "STATE", "PID", "LEVEL", "RUNS", "COST", "NOW", "LAST OUTPUT"}}
+	frame.Summary, frame.Notes = auditLines(s.Audit)
 	for _, a := range s.Agents {
 		pid, cost := "-", 0.0
 		if a.PID != 0 {
@@ -109,7 +110,7 @@ func crewMonitorCommand() *cobra.Command {
 			if hasTerminal() {
 				return dashboard.Run(crewBoard{config})
 			}
-			status, err := statusOfCrew(config)
+			status, err := fullStatusOfCrew(config)
 			if err != nil {
 				return err
 			}
@@ -122,7 +123,7 @@ func crewMonitorCommand() *cobra.Command {
 type crewBoard struct{ config *crewfile.Config }
 
 func (b crewBoard) Frame() (dashboard.Frame, error) {
-	status, err := statusOfCrew(b.config)
+	status, err := fullStatusOfCrew(b.config)
 	return status.frame(), err
 }
 

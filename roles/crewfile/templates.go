@@ -28,6 +28,9 @@ type Starter struct {
 // DefaultTemplate is what a plain init writes.
 const DefaultTemplate = "full"
 
+// AuditTemplate is the one that comes with a ledger.
+const AuditTemplate = "audit"
+
 // Templates lists what init can write.
 func Templates() []Template {
 	const layout = "crew.yaml.tmpl"
@@ -40,6 +43,7 @@ func Templates() []Template {
 		{"refactor", "DEV simplifies the code, and JANITOR tidies", []Starter{dev("refactor"), janitor}, layout},
 		{"docs", "DEV writes documentation, and JANITOR tidies", []Starter{dev("docs"), janitor}, layout},
 		{DefaultTemplate, "QA, DEV and JANITOR (the default)", []Starter{qa("qa"), dev("dev"), janitor}, layout},
+		{AuditTemplate, "AUDITOR and REVIEWER work through a ledger of rows", []Starter{{Prompt: "auditor"}, {Prompt: "reviewer"}}, "audit.yaml.tmpl"},
 	}
 }
 

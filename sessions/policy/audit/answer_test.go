@@ -85,7 +85,7 @@ func TestPromptsThatWriteTheLedgerAreFound(t *testing.T) {
 		"You get one row of a ledger. Write a short note.":   0,
 		auditRules + reviewRules:                             0,
 	} {
-		if got := LedgerInstruction(prompt, "rows.json"); got != want {
+		if got := ledgerInstruction(prompt, "rows.json"); got != want {
 			t.Errorf("%q: line %d, want %d", prompt, got, want)
 		}
 	}

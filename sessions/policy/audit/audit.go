@@ -187,8 +187,8 @@ func (s *Seat) Leave() {
 	a.changed()
 }
 
-// Next waits for a row, and returns its id and the agent's job for it. It reports false when the audit is over or ctx has ended.
-func (s *Seat) Next(ctx context.Context, job fallback.Job) (_ fallback.Job, row string, ok bool) {
+// Next waits for a row, and returns the agent's job for it and its title. It reports false when the audit is over or ctx has ended.
+func (s *Seat) Next(ctx context.Context, job fallback.Job) (_ fallback.Job, title string, ok bool) {
 	a := s.audit
 	defer context.AfterFunc(ctx, a.rouse)()
 	a.mu.Lock()
@@ -199,7 +199,7 @@ func (s *Seat) Next(ctx context.Context, job fallback.Job) (_ fallback.Job, row 
 			job.Prompt, job.ExtraEnv = promptFor(job.Prompt, s.claim), append(slices.Clip(job.ExtraEnv), envRow+"="+s.claim.Row.ID)
 			job.Title = "row " + s.claim.Row.ID
 			s.job = job
-			return job, s.claim.Row.ID, true
+			return job, job.Title, true
 		} else if !slices.ContainsFunc(a.seats, a.hasWork) {
 			a.changed()
 			break

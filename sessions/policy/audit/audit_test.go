@@ -50,7 +50,7 @@ func fails(class backend.FailureClass) fallback.Outcome {
 func take(t *testing.T, seat *Seat, id string, outcome fallback.Outcome) (prompt string, blame bool) {
 	t.Helper()
 	job, row, _ := seat.Next(t.Context(), fallback.Job{Dir: seat.audit.config.Dir})
-	if row != id {
+	if row != "row "+id {
 		t.Fatalf("got row %q, want %q", row, id)
 	}
 	_, blame = seat.Finish(t.Context(), outcome, false)

@@ -41,8 +41,8 @@ func promptFor(own string, claim *ledger.Claim) string {
 	return strings.TrimRight(own, "\n") + "\n\n<audit-row>\n" + row + "\n</audit-row>\n\n" + rules
 }
 
-// LedgerInstruction returns the first line of a prompt, from 1, that tells the agent to write the ledger of that name; or 0.
-func LedgerInstruction(prompt, ledgerName string) int {
+// ledgerInstruction returns the first line of a prompt, from 1, that tells the agent to write the ledger of that name; or 0.
+func ledgerInstruction(prompt, ledgerName string) int {
 	const verb = `(edit|updat|writ|rewrit|modif|merg|sav|claim|releas|mark|set|lock|mv)(e|es|ed|s|y|ing)?`
 	subject := `(\bledger\b|\binventory\b|` + regexp.QuoteMeta(ledgerName) + `)`
 	tells := regexp.MustCompile(`(?i)\.audit\.lock|audit_(claim|release|update|lock)|(\b` + verb + `\b|>).{0,80}` + subject + `|` + subject + `.{0,40}\b(and|then) ` + verb + `\b`)

@@ -17,6 +17,7 @@ import (
 	"caucus/sessions"
 	"caucus/sessions/policy/audit/ledger"
 	"caucus/sessions/policy/fallback"
+	"caucus/sessions/policy/loop"
 )
 
 // Squad is some panels of one role, which take the rows of one stage.
@@ -107,7 +108,7 @@ func (w *worker) work() error {
 		}
 		outcome := w.chain.Run(ctx, w.desk, job)
 		summary, blame := w.seat.Finish(ctx, outcome, w.chain.HasNext())
-		if w.desk.Say(summary); !blame {
+		if w.desk.Say(loop.Printable(summary)); !blame {
 			w.chain.Succeed()
 		} else if pause, ok := w.chain.Fail(outcome.Failure.Class); ok {
 			fallback.Pause(ctx, pause)

@@ -164,6 +164,9 @@ func (a *agent) step() *ending {
 	failed := outcome.Failure != nil
 	if a.seat != nil {
 		var summary string
+		if outcome.Text = a.log.clean(outcome.Text); failed { // the work may store them
+			outcome.Failure.Message = a.log.clean(outcome.Failure.Message)
+		}
 		if summary, failed = a.seat.Finish(a.ctx, outcome, a.chain.HasNext()); summary != "" {
 			a.say("%s", summary)
 		}
