@@ -47,6 +47,7 @@ type app struct {
 	handled chan struct{} // of the input in hand
 
 	scene *sessions.Scene
+	cells layout.Size // the terminal's size, held still for one Update
 	plan  layout.Plan
 	theme look.Theme
 	strip []layout.Rect // each panel's place in the strip
@@ -124,7 +125,7 @@ func (a *app) handle(msg tea.Msg) (cmd tea.Cmd, changed bool) {
 // observe takes in the session and the terminal as they are now.
 func (a *app) observe() {
 	before, scene, size := a.scene, a.session.Scene(), a.size.Load()
-	a.scene, a.theme = scene, look.NewTheme(a.facts.Load().host)
+	a.scene, a.cells, a.theme = scene, *size, look.NewTheme(a.facts.Load().host)
 	a.plan = layout.Arrange(layout.Spec{
 		Mode: scene.Layout, Panels: len(scene.Panels), Focus: scene.Focus, Zoom: scene.Zoom, Cols: size.Cols, Rows: size.Rows,
 	})
@@ -195,8 +196,7 @@ func (a *app) tileOf(id sessions.PanelID) (layout.Tile, bool) {
 
 // area is the terminal less its status line.
 func (a *app) area() layout.Rect {
-	size := a.size.Load()
-	return layout.Rect{Cols: size.Cols, Rows: size.Rows - a.plan.Status.Rows}
+	return layout.Rect{Cols: a.cells.Cols, Rows: a.cells.Rows - a.plan.Status.Rows}
 }
 
 func (a *app) leave(outcome Outcome) tea.Cmd {

@@ -13,7 +13,7 @@ import (
 
 // frame describes the whole terminal.
 func (a *app) frame() paint.Frame {
-	frame := paint.Frame{Size: *a.size.Load(), Abilities: a.facts.Load().abilities, Mouse: a.scene.Mouse}
+	frame := paint.Frame{Size: a.cells, Abilities: a.facts.Load().abilities, Mouse: a.scene.Mouse}
 	add := func(layers ...paint.Layer) { frame.Layers = append(frame.Layers, layers...) }
 	if _, fullScreen := a.modal.(*review); !fullScreen {
 		add(a.panelLayers()...)
@@ -94,9 +94,8 @@ func (a *app) statusLine() paint.Layer {
 
 // noticeLayer covers the status line, and grows upwards if the message is long.
 func (a *app) noticeLayer() paint.Layer {
-	size := a.size.Load()
-	lines := look.Lines(a.notice.text, size.Cols-2)
-	lines = lines[:min(len(lines), max(size.Rows/3, 1))]
+	lines := look.Lines(a.notice.text, a.cells.Cols-2)
+	lines = lines[:min(len(lines), max(a.cells.Rows/3, 1))]
 	for i, line := range lines {
 		lines[i] = a.notice.style.Bold(true).Render(" " + line)
 	}
@@ -105,11 +104,10 @@ func (a *app) noticeLayer() paint.Layer {
 
 // bottomLines puts styled lines at the foot of the terminal, over the status line.
 func (a *app) bottomLines(lines ...string) paint.Layer {
-	size := a.size.Load()
-	return look.Layer(layout.Rect{Y: size.Rows - len(lines), Cols: size.Cols, Rows: len(lines)}, lines...)
+	return look.Layer(layout.Rect{Y: a.cells.Rows - len(lines), Cols: a.cells.Cols, Rows: len(lines)}, lines...)
 }
 
 // promptLayer shows text being typed in place of the status line.
 func (a *app) promptLayer(label string, field *look.Field) paint.Layer {
-	return a.bottomLines(field.View(a.theme.Key.Render(label), a.size.Load().Cols))
+	return a.bottomLines(field.View(a.theme.Key.Render(label), a.cells.Cols))
 }

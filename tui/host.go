@@ -101,6 +101,7 @@ type terminal struct {
 	painter *paint.Painter
 	program *tea.Program
 	route   atomic.Uint32
+	typings atomic.Uint64 // how often it has typed into a panel
 
 	size  atomic.Pointer[layout.Size]
 	facts atomic.Pointer[facts]

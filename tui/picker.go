@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	tea "charm.land/bubbletea/v2"
 
@@ -50,7 +49,7 @@ func (p *picker) matches() []choice {
 			holding = append(holding, c)
 		}
 	}
-	matches := append(starting, holding...)
+	matches := slices.Concat(starting, holding)
 	p.cursor = max(min(p.cursor, len(matches)-1), 0)
 	return matches
 }
@@ -75,7 +74,7 @@ func (p *picker) press(key keys.Key) tea.Cmd {
 }
 
 func (p *picker) start(c choice) tea.Cmd {
-	a, began := p.app, time.Now()
+	a, typed := p.app, p.app.typings.Load()
 	a.modal, a.notice = nil, &notice{"Starting " + c.Name + "…", a.theme.Faint}
 	spawn := func() (sessions.PanelInfo, error) {
 		if c.shell {
@@ -84,8 +83,8 @@ func (p *picker) start(c choice) tea.Cmd {
 		return a.session.Spawn(a.ctx, sessions.SpawnRequest{Role: c.Name})
 	}
 	return a.holdInput(later(spawn, func(panel sessions.PanelInfo, err error) tea.Cmd {
-		// Once keys flow again, taking the focus would send them somewhere unexpected.
-		if err != nil || time.Since(began) >= holdLimit {
+		// If it took so long that the human went on typing, the focus stays where they are.
+		if err != nil || a.typings.Load() != typed {
 			return a.report(err, fmt.Sprintf("Started %s as panel %d.", c.Name, a.indexOf(panel.ID)+1))
 		}
 		a.notice = nil

@@ -116,6 +116,7 @@ func (r *router) flush() {
 
 func (t *terminal) typeInto(console *sessions.Console, data []byte) {
 	t.host.typedIn(t)
+	t.typings.Add(1)
 	t.painter.ExpectEcho()
 	console.Type(data)
 }

@@ -24,7 +24,7 @@ func wheelDown(x, y int) string { return fmt.Sprintf("\x1b[<65;%d;%dM", x+1, y+1
 func (s attended) expectClipboard(text string) {
 	s.t.Helper()
 	sequence := []byte("\x1b]52;c;" + base64.StdEncoding.EncodeToString([]byte(text)) + "\a")
-	s.Terminal.Await(func(string) bool { return bytes.Contains(s.Raw(), sequence) })
+	s.Await(func(string) bool { return bytes.Contains(s.Raw(), sequence) })
 }
 
 func TestClickFocusesAndTheWheelScrolls(t *testing.T) {
@@ -79,5 +79,5 @@ func TestMouseIsLeftToTheTerminalWhenSwitchedOff(t *testing.T) {
 	s := attendIn(t, w, 120, 24, 2, "--roles", "asker")
 	wantEqual(t, s.Emulator.Modes().Mouse, term.MouseOff)
 	s.Type(prefix + "n")
-	s.Terminal.Await(func(string) bool { return s.Emulator.Modes().Mouse == term.MouseMotion })
+	s.Await(func(string) bool { return s.Emulator.Modes().Mouse == term.MouseMotion })
 }

@@ -184,7 +184,7 @@ func TestPanelsGetKeysAndFocusAsTheyAsk(t *testing.T) {
 
 func TestManyPanelsArePagedAndNoSizeCrashes(t *testing.T) {
 	s := attend(t, 80, 24, showsInput("main", "")+"[roles.idler]\ncommand = ['cat']\n", "--roles", "idler"+strings.Repeat(",idler", 62))
-	s.Terminal.Await(func(text string) bool {
+	s.Await(func(text string) bool {
 		return strings.Contains(text, strings.Repeat("○", 64)) && strings.Contains(text, "page 1/16")
 	})
 	s.Type(prefix + "ptyped")
@@ -219,7 +219,7 @@ func TestResizeBurstsAndASpuriousHangupEndNothing(t *testing.T) {
 	s.Resize(133, 47)
 	s.expectSizes(layout.Size{Cols: 133, Rows: 45})
 	s.Type("alive")
-	s.Terminal.Await(func(text string) bool {
+	s.Await(func(text string) bool {
 		return strings.Contains(text, "READY:alive") && strings.Contains(text[strings.LastIndexByte(text, '\n'):], "? help")
 	})
 }
@@ -259,7 +259,7 @@ func TestStalledTerminalHoldsUpNoAgentAndNoOtherTerminal(t *testing.T) {
 	s.Type(strings.Repeat(prefix+"?"+escape, 200))
 	other.Expect("end-42")
 	resume()
-	s.Terminal.Await(func(text string) bool { return strings.Contains(text, "end-42") && text == other.Screen() })
+	s.Await(func(text string) bool { return strings.Contains(text, "end-42") && text == other.Screen() })
 }
 
 func TestPanelsInheritNothingOfAnOuterMultiplexerOrAgent(t *testing.T) {

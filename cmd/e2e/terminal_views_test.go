@@ -18,10 +18,10 @@ func TestInboxAlertsOnceAndAnswersInPlace(t *testing.T) {
 	s.Ask(first, "a routine turn")
 	s.Send(first, "[[permission]]")
 	s.Expect("inbox 1")
-	s.Terminal.Await(func(string) bool { return bytes.Contains(s.Raw(), []byte("\a")) })
+	s.Await(func(string) bool { return bytes.Contains(s.Raw(), []byte("\a")) })
 	s.Send(second, "[[permission]]")
 	s.Expect("inbox 2")
-	s.Terminal.Await(func(string) bool { return bytes.Count(s.Raw(), []byte("\a")) >= 2 })
+	s.Await(func(string) bool { return bytes.Count(s.Raw(), []byte("\a")) >= 2 })
 
 	s.Type(prefix + "i")
 	wantAll(t, s.Expect("Inbox (2)"), "2 first permission", "3 second permission", "› 1. Yes", "2. No")
@@ -58,7 +58,9 @@ func TestDiffViewCommentsMergesAndUndoes(t *testing.T) {
 	s := attendIn(t, w, 160, 30, 0)
 	s.Spawn("worker")
 	s.Ask("worker", "[[write a.txt first]] [[write b.txt BROKEN]]")
-	s.Type(prefix + "v/broken\rcWhy this?\r")
+	s.Type(prefix + "v")
+	s.Expect("2 files")
+	s.Type("/broken\rcWhy this?\r")
 	wantAll(t, s.Expect("Sent to worker"), "2 files", "a.txt", "+first", "1 +BROKEN")
 	s.result(sessions.StatusDone, "Review comment on b.txt, near line 1")
 

@@ -30,7 +30,7 @@ func (t *Theme) Title(index int, panel sessions.PanelInfo, focused bool, note st
 	} else {
 		name = " " + t.Strong.Render(name) + " "
 	}
-	mark, _, style := t.state(panel.State)
+	mark, style := t.state(panel.State)
 	state, extras := t.stateLabel(panel.State), t.usage(panel.Usage)
 	if note != "" {
 		extras = []string{Pill(t.Warn, note)}
@@ -106,7 +106,7 @@ func (t *Theme) Strip(scene *sessions.Scene, plan layout.Plan) (layer paint.Laye
 	for _, format := range []string{" %[1]s %[2]d %.12[3]s ", " %[1]s%[2]d ", "%[1]s%[2]d ", "%[1]s ", "%[1]s"} {
 		width := 0
 		for i, panel := range scene.Panels {
-			mark, _, _ := t.state(panel.State)
+			mark, _ := t.state(panel.State)
 			labels[i] = fmt.Sprintf(format, mark, i+1, Plain(panel.Role))
 			width += ansi.StringWidth(labels[i])
 		}
@@ -120,7 +120,7 @@ func (t *Theme) Strip(scene *sessions.Scene, plan layout.Plan) (layer paint.Laye
 		if x+width > rect.Cols {
 			lines, x = append(lines, ""), 0
 		}
-		_, _, style := t.state(scene.Panels[i].State)
+		_, style := t.state(scene.Panels[i].State)
 		if i == scene.Focus {
 			style = style.Reverse(true)
 		} else if slices.ContainsFunc(plan.Tiles, func(tile layout.Tile) bool { return tile.Panel == i }) {

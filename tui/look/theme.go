@@ -57,29 +57,29 @@ func (t *Theme) Hints(hints []Hint, width int) string {
 	return line.String()
 }
 
-// state returns the mark, short name and style of a state.
-func (t *Theme) state(state sessions.State) (mark, name string, style lipgloss.Style) {
+// state returns the mark and style of a state.
+func (t *Theme) state(state sessions.State) (mark string, style lipgloss.Style) {
 	switch state {
 	case sessions.StateSpawning:
-		return "◌", "spawning", t.Faint
+		return "◌", t.Faint
 	case sessions.StateIdle:
-		return "○", "idle", t.Faint
+		return "○", t.Faint
 	case sessions.StateWorking:
-		return "●", "working", t.Good
+		return "●", t.Good
 	case sessions.StateAwaitingSelection:
-		return "?", "question", t.Warn.Bold(true)
+		return "?", t.Warn.Bold(true)
 	case sessions.StateAwaitingPermission:
-		return "!", "permission", t.Warn.Bold(true)
+		return "!", t.Warn.Bold(true)
 	case sessions.StateLimited:
-		return "◆", "limited", t.Warn
+		return "◆", t.Warn
 	case sessions.StateExited:
-		return "×", "exited", t.Bad
+		return "×", t.Bad
 	default:
-		return "·", "unknown", t.Faint
+		return "·", t.Faint
 	}
 }
 
 func (t *Theme) stateLabel(state sessions.State) string {
-	mark, name, style := t.state(state)
-	return style.Render(mark + " " + name)
+	mark, style := t.state(state)
+	return style.Render(mark + " " + string(state))
 }
