@@ -117,7 +117,7 @@ func designInitCommand(flags *designFlags) *cobra.Command {
 			written, err = hereDesign.Init(idea, flags.agent, true)
 		}
 		for _, path := range written {
-			fmt.Println("Wrote", path)
+			fmt.Println("wrote", path)
 		}
 		if status, _ := hereDesign.Status(false); err == nil && status.Plan != "" {
 			fmt.Println("`caucus design review` goes on from the present plan; `caucus design reset` clears it.")

@@ -252,7 +252,7 @@ func TestRealAuditClaudeAuditsAndCodexReviews(t *testing.T) {
 	w.UseAgents(api, "claude", "codex")
 	w.MustRun("crew", "init", "audit", "--from", "README.md")
 	w.WriteRepo(".crew/crew.yaml", strings.Replace(w.Read(w.Repo, ".crew/crew.yaml"), "stage: review\n    type: claude", "stage: review\n    type: codex", 1))
-	api.Script("an earlier attempt was sent back", modelapi.Shell("cat README.md"), modelapi.Func(func(r modelapi.Request) modelapi.Step {
+	api.Script("an earlier attempt was sent back", modelapi.Tool("Read", asJSON(map[string]string{"file_path": filepath.Join(w.Repo, "README.md")})), modelapi.Func(func(r modelapi.Request) modelapi.Step {
 		if r.Contains("read it again") && strings.Contains(r.LastOutput(), "A repository for one test.") {
 			return modelapi.Say("**VERDICT: FAIL**\nEVIDENCE: `README.md:1` says too little")
 		}

@@ -117,6 +117,7 @@ func (a *Audit) hasWork(s *Seat) bool {
 // refresh takes in an edit to the ledger.
 func (a *Audit) refresh() {
 	if a.ledger.Refresh() {
+		a.failures = failuresOf(a.ledger.Rows())
 		a.changed()
 	}
 }
@@ -194,6 +195,7 @@ func (s *Seat) Next(ctx context.Context, job fallback.Job) (_ fallback.Job, titl
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for ; ctx.Err() == nil && !a.over; a.wake.Wait() {
+		a.refresh() // so that the other seats hear of an edit too
 		if s.claim = a.ledger.Claim(s.stage, s.name, time.Now()); s.claim != nil {
 			a.changed()
 			job.Prompt, job.ExtraEnv = promptFor(job.Prompt, s.claim), append(slices.Clip(job.ExtraEnv), envRow+"="+s.claim.Row.ID)
@@ -215,6 +217,10 @@ func (s *Seat) Next(ctx context.Context, job fallback.Job) (_ fallback.Job, titl
 func (s *Seat) Finish(ctx context.Context, outcome fallback.Outcome, canFallBack bool) (summary string, blame bool) {
 	a, claim := s.audit, s.claim
 	r := ruling{summary: "released"}
+	if outcome.Cancelled && ctx.Err() == nil { // only the run was ended. Were that free, a row that always hangs would never be final
+		outcome.Cancelled, outcome.Started = false, true
+		outcome.Failure = &backend.Failure{Class: backend.FailureOther, Message: "the watchdog cut the run off"}
+	}
 	agentsFault := outcome.Failure != nil && !outcome.Cancelled && (!outcome.Started || outcome.Failure.Class != backend.FailureOther)
 	if !agentsFault && !outcome.Cancelled {
 		r = a.judge(ctx, claim, s.job, outcome)

@@ -101,6 +101,15 @@ func TestLimitsAndLoginsAreNeverHeldAgainstARow(t *testing.T) {
 	expectEnd(t.Context(), t, a, StateDeadlock, "1 pending")
 }
 
+func TestRowThatTheWatchdogCutsOffIsNotTriedForever(t *testing.T) {
+	config := configFor(t, "a")
+	config.MaxFailures = 1
+	a, cutOff := open(t, config), fails(backend.FailureOther)
+	cutOff.Cancelled = true
+	take(t, a.Join("A", ledger.StageAudit), "a", cutOff)
+	expectEnd(t.Context(), t, a, StateDeadlock, "1 failed")
+}
+
 func TestOnlyAgreementFinishesAReviewedRow(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		config := configFor(t, "a", "b")

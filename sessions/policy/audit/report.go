@@ -42,7 +42,7 @@ func render(out io.Writer, s Summary, rows []ledger.Row) {
 			verdicts[Verdict(row.Field("verdict"))]++
 		}
 	}
-	fmt.Fprintf(out, "- Rows: %d (%s)\n- Findings: %d PASS, %d FAIL, %d UNCERTAIN\n\n", s.Total, s.Tally(), verdicts[Pass], verdicts[Fail], verdicts[Uncertain])
+	fmt.Fprintf(out, "- %d rows: %s\n- Findings: %d PASS, %d FAIL, %d UNCERTAIN\n\n", s.Total, s.Tally(), verdicts[Pass], verdicts[Fail], verdicts[Uncertain])
 	fmt.Fprint(out, "| id | status | verdict | reviewer_verdict | notes | error | evidence |\n|---|---|---|---|---|---|---|\n")
 	for _, row := range rows {
 		fmt.Fprintf(out, "| %s | %s |", asText(row.ID), row.Status)

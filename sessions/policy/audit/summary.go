@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"os"
 	"path/filepath"
@@ -191,6 +192,7 @@ func (c Config) conclude(ctx context.Context, s Summary, rows []ledger.Row, err 
 	if err != nil {
 		s.State, s.Message = StateError, err.Error()
 	}
+	slog.Info("audit ended", "state", s.State, "message", s.Message)
 	data, _ := json.Marshal(s) // it always encodes
 	if err := renameio.WriteFile(c.summaryPath(), data, 0o600); err != nil {
 		s.State, s.Message = StateError, errors.Join(errors.New(s.Message), err).Error()
