@@ -53,3 +53,6 @@ require (
 	golang.org/x/term v0.48.0 // indirect
 	golang.org/x/text v0.44.0 // indirect
 )
+
+// Saves a third of every start. mcpserver/noschema says how.
+replace github.com/santhosh-tekuri/jsonschema/v6 => ./mcpserver/noschema
