@@ -25,8 +25,8 @@ const (
 
 // compressor is scratch memory, shared by all terminals through a pool.
 type compressor struct {
-	matched []byte
-	huffman huff0.Scratch
+	matched          []byte
+	huffman, decoder huff0.Scratch
 }
 
 var compressors = sync.Pool{New: func() any { return new(compressor) }}
@@ -49,8 +49,11 @@ func (h *history) compress(c *chunk) {
 func (c *chunk) records() []byte {
 	data := c.data
 	if c.matchedSize > 0 {
-		table, coded, _ := huff0.ReadTable(data, nil)
-		data, _ = table.Decoder().Decompress4X(make([]byte, 0, c.matchedSize), coded)
+		scratch, _ := compressors.Get().(*compressor)
+		defer compressors.Put(scratch)
+		table, coded, _ := huff0.ReadTable(data, &scratch.decoder)
+		scratch.matched = slices.Grow(scratch.matched[:0], c.matchedSize)
+		data, _ = table.Decoder().Decompress4X(scratch.matched[:0:c.matchedSize], coded)
 	}
 	if c.compressed {
 		data, _ = s2.Decode(nil, data)

@@ -14,6 +14,8 @@ const (
 	// rowBudget limits the history's size in bytes per row. A row of 300 columns with two true
 	// colours in every cell fits; only rows full of links or marks are evicted early.
 	rowBudget = 4 << 10
+	// usualScreen is a number of rows that few screens pass.
+	usualScreen = 100
 )
 
 // history keeps the rows that left the screen, each at the width it was written at.
@@ -154,6 +156,7 @@ func (h *history) pop() (r packedRow, ok bool) {
 type excerpt struct {
 	chunks      []chunk
 	first, line int // the row and the line that it starts no earlier than
+	end         int // the row after its last, with room for a screen to follow
 }
 
 // since returns the history from the start of a line on.
@@ -167,14 +170,14 @@ func (h *history) since(line int) excerpt {
 	for i := start; i < len(h.closed); i++ {
 		h.closed[i].shared = true
 	}
-	return excerpt{chunks[start:], h.first, line}
+	return excerpt{chunks[start:], h.first, line, h.end + usualScreen}
 }
 
 // rows returns the excerpt's rows, and whether they start where it was asked to.
 func (e excerpt) rows() (rows []packedRow, complete bool) {
 	head := e.chunks[0]
 	complete = head.line < e.line || head.line == e.line && !head.midLine
-	rows = make([]packedRow, 0, e.chunks[len(e.chunks)-1].row-head.row+chunkRows)
+	rows = make([]packedRow, 0, e.end-head.row)
 	number, line := head.row, head.line
 	for _, c := range e.chunks {
 		for data := c.records(); len(data) > 0; number++ {

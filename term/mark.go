@@ -62,8 +62,9 @@ func (t *Terminal) TextSince(m Mark) (text string, complete bool) {
 		}
 	}
 	rows, complete := past.rows()
-	var out []byte
-	for _, r := range append(rows, visible...) {
+	rows = append(rows, visible...)
+	out := make([]byte, 0, textRoom(rows))
+	for _, r := range rows {
 		out = r.appendText(out)
 		if r.wrap == hardBreak {
 			out = append(trimBlanks(out), '\n')

@@ -207,6 +207,13 @@ func (t *Terminal) csi(seq *sequence) {
 		t.setModes(seq)
 	case 'c', 'n', 'p', 'q', 't':
 		t.request(seq)
+	case 'b':
+		if seq.prefix == 0 {
+			t.screen.csi(seq)
+		}
+		// Each may print a screenful, so a write that is full of them must let readers in.
+		t.mu.Unlock()
+		t.mu.Lock() //nolint:staticcheck // taking turns is the point
 	default:
 		switch {
 		case seq.prefix == 0, seq.prefix == '?' && (seq.final == 'J' || seq.final == 'K'):

@@ -54,9 +54,18 @@ func trimBlanks(text []byte) []byte { return bytes.TrimRight(text, " ") }
 
 // Scrollback returns every row of the history and the screen, joined by newlines.
 func (t *Terminal) Scrollback() string {
-	var out []byte
-	for _, r := range t.Snapshot().rows {
+	rows := t.Snapshot().rows
+	out := make([]byte, 0, textRoom(rows))
+	for _, r := range rows {
 		out = append(trimBlanks(r.appendText(out)), '\n')
 	}
 	return string(out[:len(out)-1])
+}
+
+// textRoom is enough bytes for the rows' text and line ends.
+func textRoom(rows []packedRow) (size int) {
+	for _, r := range rows {
+		size += len(r.data) + 1
+	}
+	return size
 }

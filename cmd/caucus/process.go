@@ -107,6 +107,7 @@ func sessionProcessCommand() *cobra.Command {
 		}
 		_ = json.NewEncoder(os.Stdout).Encode(answer) // the session goes on even if its client has not
 		if err == nil {
+			go returnMemoryWhenQuiet()
 			serve()
 		}
 		return err
