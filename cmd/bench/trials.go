@@ -33,7 +33,7 @@ func trials() []trial {
 	const key, redraw = "Key to glyph", "16 panels redrawing at 30 Hz: "
 	return []trial{
 		flood("flood/ascii", ascii, 1), flood("flood/colour", colour, 1), flood("flood/cjk", wide, 1), flood("flood/redraws", redraws, 1),
-		flood("flood/8", ascii, 8),
+		flood("flood/short", short, 1), flood("flood/8", ascii, 8),
 		replay(1, third), replay(8, third), replay(16, third), replay(64, noMoreThan(costLabel(recordings, 8), "no more than in 8")),
 		{name: "keys/idle", panels: 1, run: keys(func(*stage) {}, 50), rows: []row{{key + ", idle: p50 ms", noSlower, true}}},
 		{name: "keys/streaming", panels: 8, run: keys(func(s *stage) { s.stream(1, pacedLines, 60) }, 50), rows: []row{
@@ -48,8 +48,12 @@ func trials() []trial {
 		{name: "steady/hidden", panels: 50, run: hidden, rows: []row{
 			{label: "49 hidden panels at 60 Hz: % of a core", goal: ofContender(tmux, 0.5, "half of tmux")},
 		}},
-		{name: "steady/idle", panels: 16, run: idle, floods: true, rows: []row{
-			{label: "16 idle panels: % of a core", goal: under(0.05)}, {label: "16 full histories: PSS in MB", goal: third},
+		{name: "idle/plain", panels: 16, floods: true, run: idle(histories("plain", (*text).historyLine)), rows: []row{
+			{label: "16 full histories, mostly plain: PSS in MB", goal: third}, {label: "The same, less the pages of files", goal: third},
+			{label: "16 idle panels: % of a core", goal: under(0.05)},
+		}},
+		{name: "idle/colour", panels: 16, floods: true, run: idle(histories("highlighted", (*text).highlightedLine)), rows: []row{
+			{label: "16 full histories in true colour: PSS in MB", goal: third},
 		}},
 		{name: "launch", run: launch, rows: []row{{"Launch to first output: ms", ofContender(tmux, 3, "3 times tmux"), true}}},
 	}
@@ -128,17 +132,19 @@ func hidden(s *stage) func() []float64 {
 	return known(load)
 }
 
-func idle(s *stage) func() []float64 {
-	files, _ := s.deal(histories, len(s.players))
-	s.finish(files)
-	return func() []float64 {
-		s.rest()
-		load, _ := s.watch(2 * time.Second)
-		memory := pss(s.own)
-		if s.name == native {
-			s.verify(files)
+func idle(w workload) func(*stage) func() []float64 {
+	return func(s *stage) func() []float64 {
+		files, _ := s.deal(w, len(s.players))
+		s.finish(files)
+		return func() []float64 {
+			s.rest()
+			load, _ := s.watch(2 * time.Second)
+			figures := []float64{memory(s.own, "Pss"), memory(s.own, "Pss_Anon"), load}
+			if s.name == native {
+				s.verify(files)
+			}
+			return figures
 		}
-		return []float64{load, memory}
 	}
 }
 

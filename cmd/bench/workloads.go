@@ -44,6 +44,8 @@ func (t *text) logLine() []byte {
 	return fmt.Appendf(nil, "%08d %s\n", t.IntN(1e8), t.words(30+t.IntN(140)))
 }
 
+func (t *text) number() []byte { return fmt.Appendln(nil, t.IntN(1e7)) }
+
 func (t *text) colourLine() (out []byte) {
 	for range 4 + t.IntN(12) {
 		out = fmt.Appendf(out, "\x1b[38;2;%d;%d;%dm%s", t.IntN(256), t.IntN(256), t.IntN(256), t.words(3+t.IntN(10)))
@@ -66,6 +68,15 @@ func (t *text) wideLine() (out []byte) {
 // historyLine fills most of a row in the smallest of 16 panels, in two colours.
 func (t *text) historyLine() []byte {
 	return fmt.Appendf(nil, "\x1b[3%dm%06d\x1b[m %s\n", 1+t.IntN(6), t.IntN(1e6), t.words(30+t.IntN(10)))
+}
+
+// highlightedLine is as long, in the true colours that agent CLIs give code.
+func (t *text) highlightedLine() (out []byte) {
+	theme := []string{"215;119;87", "153;153;153", "177;185;249", "78;186;101", "255;193;7", "248;248;242"}
+	for range 4 {
+		out = fmt.Appendf(out, "\x1b[38;2;%sm%s", theme[t.IntN(len(theme))], t.words(8+t.IntN(4)))
+	}
+	return append(out, "\x1b[39m\n"...)
 }
 
 // frames redraws as Ink does for an agent CLI: it erases upwards and prints every row again, in a
@@ -113,9 +124,9 @@ type workload struct {
 
 const floodBytes = 16e6
 
-func generated(name string, scrolls bool, source func(*text) func() []byte) workload {
+func generated(name string, bytes int, scrolls bool, source func(*text) func() []byte) workload {
 	return workload{name, func(b *bench) (pieces [][]byte) {
-		for next, size := source(newText(b.seed)), 0; size < floodBytes; size += len(pieces[len(pieces)-1]) {
+		for next, size := source(newText(b.seed)), 0; size < bytes; size += len(pieces[len(pieces)-1]) {
 			pieces = append(pieces, next())
 		}
 		return pieces
@@ -123,17 +134,11 @@ func generated(name string, scrolls bool, source func(*text) func() []byte) work
 }
 
 var (
-	ascii   = generated("ASCII", true, func(t *text) func() []byte { return t.logLine })
-	colour  = generated("true colour", true, func(t *text) func() []byte { return t.colourLine })
-	wide    = generated("CJK", true, func(t *text) func() []byte { return t.wideLine })
-	redraws = generated("redraws", false, func(t *text) func() []byte { return t.frames(cols*3/4, rows-2) })
-
-	histories = workload{name: "histories", scrolls: true, pieces: func(b *bench) (lines [][]byte) {
-		for t := newText(b.seed); len(lines) < 16*(historyRows+rows); {
-			lines = append(lines, t.historyLine())
-		}
-		return lines
-	}}
+	ascii   = generated("ASCII", floodBytes, true, func(t *text) func() []byte { return t.logLine })
+	colour  = generated("true colour", floodBytes, true, func(t *text) func() []byte { return t.colourLine })
+	wide    = generated("CJK", floodBytes, true, func(t *text) func() []byte { return t.wideLine })
+	redraws = generated("redraws", floodBytes, false, func(t *text) func() []byte { return t.frames(cols*3/4, rows-2) })
+	short   = generated("short lines", floodBytes/4, true, func(t *text) func() []byte { return t.number })
 
 	recordings = workload{name: "recordings", pieces: func(b *bench) (pieces [][]byte) {
 		var all [][]byte
@@ -152,6 +157,16 @@ var (
 		return pieces
 	}}
 )
+
+// histories is enough lines to fill the histories of 16 panels.
+func histories(name string, line func(*text) []byte) workload {
+	return workload{name: name, pieces: func(b *bench) (lines [][]byte) {
+		for t := newText(b.seed); len(lines) < 16*(historyRows+rows); {
+			lines = append(lines, line(t))
+		}
+		return lines
+	}}
+}
 
 // deal shares a workload among panels, in a file for each, and returns the files and their total size in MB.
 func (b *bench) deal(w workload, panels int) (files []string, megabytes float64) {

@@ -116,10 +116,10 @@ func cpuTime(processes []process) (sum time.Duration) {
 	return sum
 }
 
-// pss adds up proportional set sizes, in MB.
-func pss(processes []process) (sum float64) {
+// memory adds up one field of smaps_rollup, in MB.
+func memory(processes []process, field string) (sum float64) {
 	for _, p := range processes {
-		sum += must(strconv.ParseFloat(procField(p.file("smaps_rollup"), `Pss:\s*(\d+) kB`), 64)) * 1024 / 1e6
+		sum += must(strconv.ParseFloat(procField(p.file("smaps_rollup"), field+`:\s*(\d+) kB`), 64)) * 1024 / 1e6
 	}
 	return sum
 }
