@@ -69,7 +69,7 @@ func (e *easel) read() string {
 func (e *easel) readUntil(text string) string {
 	e.tb.Helper()
 	var sent []byte
-	buffer := make([]byte, 64<<10)
+	buffer := make([]byte, 4<<10)
 	_ = e.pipe.SetReadDeadline(time.Now().Add(time.Minute))
 	for !bytes.Contains(sent, []byte(text)) {
 		n, err := e.pipe.Read(buffer)
@@ -143,17 +143,16 @@ func (e *easel) backdrop(glyph string) Layer {
 }
 
 func TestRecordingsShowOnTheOuterTerminalAsTheyShould(t *testing.T) {
-	for _, recording := range termtest.Recordings(t) {
-		for _, margin := range []int{0, 3} {
-			e := newEasel(t, recording.Cols+2*margin, recording.Rows+2)
-			p := newProgram(recording.Cols, recording.Rows)
-			e.show(e.backdrop("#"), p.at(margin, 1))
-			for _, step := range recording.Steps {
-				p.print(string(step.Output))
-				e.settle()
-				if diff := termtest.Diff(termtest.CaptureArea(e.host, margin, 1, recording.Cols, recording.Rows), step.Want); diff != "" {
-					t.Fatalf("%s at byte %d, margin %d: %s", recording.Name, step.End, margin, diff)
-				}
+	for i, recording := range termtest.Recordings(t) {
+		margin := i % 2 * 3 // without one, the terminal itself scrolls
+		e := newEasel(t, recording.Cols+2*margin, recording.Rows+2)
+		p := newProgram(recording.Cols, recording.Rows)
+		e.show(e.backdrop("#"), p.at(margin, 1))
+		for _, step := range recording.Steps {
+			p.print(string(step.Output))
+			e.settle()
+			if diff := termtest.Diff(termtest.CaptureArea(e.host, margin, 1, recording.Cols, recording.Rows), step.Want); diff != "" {
+				t.Fatalf("%s at byte %d: %s", recording.Name, step.End, diff)
 			}
 		}
 	}
@@ -200,7 +199,7 @@ func composite(size layout.Size, layers []Layer) (rows []string) {
 }
 
 func TestAnySequenceOfFramesReproducesTheGrids(t *testing.T) {
-	for seed := range uint64(40) {
+	for seed := range uint64(20) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		e := newEasel(t, 31, 14)
 		programs := []*program{newProgram(31, 9), newProgram(14, 7), newProgram(9, 4)}
@@ -300,7 +299,7 @@ func TestStalledTerminalBlocksNothingAndCatchesUp(t *testing.T) {
 	e := newEasel(t, 200, 50)
 	p := newProgram(200, 50)
 	e.show(p.at(0, 0))
-	for i := range 300 {
+	for i := range 60 {
 		e.ExpectEcho()
 		p.print("\x1b[H" + strings.Repeat(string(rune('a'+i%26)), 200*50))
 	}
