@@ -54,6 +54,7 @@ type Process struct {
 	id     Identity
 	file   *os.File
 	conn   syscall.RawConn
+	tty    string // the path of the program's end
 	input  input
 	reader reader
 	exit   Exit // set before done is closed
@@ -75,7 +76,11 @@ func Start(spec Spec) (*Process, error) {
 	if err := expectUTF8(int(tty.Fd())); err != nil {
 		return nil, fmt.Errorf("cannot set up a terminal: %w", err)
 	}
-	return launch(spec, master, tty, tty, &syscall.SysProcAttr{Setsid: true, Setctty: true, Ctty: 1})
+	p, err := launch(spec, master, tty, tty, &syscall.SysProcAttr{Setsid: true, Setctty: true, Ctty: 1})
+	if err == nil {
+		p.tty = tty.Name()
+	}
+	return p, err
 }
 
 // Run runs a program with no terminal and no input, and gives its standard

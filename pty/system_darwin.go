@@ -13,6 +13,7 @@ import (
 const (
 	getTermios = unix.TIOCGETA
 	setTermios = unix.TIOCSETA
+	inputCount = 0x4004667f // FIONREAD
 	// queueSize is a cautious guess at the output that a terminal holds unread.
 	queueSize = 1 << 10
 )

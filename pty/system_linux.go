@@ -17,6 +17,7 @@ import (
 const (
 	getTermios = unix.TCGETS
 	setTermios = unix.TCSETS
+	inputCount = unix.TIOCINQ
 	// queueSize is a little less than the output that a terminal was measured to hold unread.
 	queueSize = 10 << 10
 )

@@ -124,7 +124,7 @@ func TestOnlyPowersNeedTrustAndAChangeWithdrawsIt(t *testing.T) {
 		t.Errorf("narrowing needs no trust: %q", trust.Powers)
 	}
 	for _, text := range []string{
-		"command = ['sh']", "env = { A = '1' }", "env = { A = '2' }", "permission_mode = 'acceptEdits'", "auto_approve = ['Bash']",
+		"command = ['sh']", "agent_cli = 'scripted'", "env = { A = '1' }", "env = { A = '2' }", "permission_mode = 'acceptEdits'", "auto_approve = ['Bash']",
 		"allowed_tools = ['Write']", "approver = 'main'", "fallback = [{ command = './x' }]", "fallback = [{ env = { A = '1' } }]",
 		"[worktree]\nsetup = ['x']", "[worktree]\ncheck = ['x']", "[worktree]\ncopy = ['.env']",
 	} {

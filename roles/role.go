@@ -102,10 +102,13 @@ const (
 
 func (r Role) with(o Override) (Role, error) {
 	if o.CLI != "" {
-		var err error
-		if r, err = r.withCLI(o.CLI); err != nil {
+		moved, err := r.withCLI(o.CLI)
+		if err != nil {
 			return r, err
+		} else if moved.CLI == backend.Scripted && r.CLI != backend.Scripted {
+			return r, errors.New("the scripted agent has no permission checks, so only a role's configuration can choose it")
 		}
+		r = moved
 	}
 	if len(o.Instructions) > maxInstructions {
 		return r, fmt.Errorf("the role's prompt is %d bytes and the limit is %d; send the detail as a task instead", len(o.Instructions), maxInstructions)

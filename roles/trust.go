@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/google/renameio/v2"
+
+	"caucus/roles/backend"
 )
 
 // Trust is whether the user accepts what a repository's files can run, set or allow.
@@ -71,6 +73,10 @@ func (t *Trust) Revoke() error {
 	return os.RemoveAll(t.path)
 }
 
+func (r Role) everScripted() bool {
+	return r.CLI == backend.Scripted || slices.ContainsFunc(r.Fallback, func(l Level) bool { return l.CLI == backend.Scripted })
+}
+
 // powersBeyond lists what c runs, sets or allows that the user's own configuration does not.
 func (c *Config) powersBeyond(users *Config) []string {
 	var powers []string
@@ -82,6 +88,7 @@ func (c *Config) powersBeyond(users *Config) []string {
 	for _, role := range c.Roles {
 		base, who := users.base(role.Name), fmt.Sprintf("role %q ", role.Name)
 		note(role.Command != nil && !slices.Equal(role.Command, base.Command), who+fmt.Sprintf("runs %q", role.Command))
+		note(role.everScripted() && !base.everScripted(), who+"runs the scripted agent, which has no permission checks")
 		note(role.Approver == ApproverMain && base.Approver != ApproverMain, who+"lets the main agent approve its requests")
 		note(!role.Within(base.Access), who+fmt.Sprintf("has tools %q in mode %s and runs %q unasked", role.Tools, role.Mode, role.AutoApprove))
 		for i, level := range role.Fallback {

@@ -73,8 +73,8 @@ func (e *Engine) hasPrompt(p *panel) bool {
 func (e *Engine) clearToType(p *panel) bool {
 	r := p.run
 	backlog := len(p.Queue) > 0 && p.Queue[0].Round != ""
-	occupied := p.Turn != nil || r.dialog != nil || r.busy() || p.Limit != ""
-	if !r.ready || p.runsPerPrompt() || p.console.current() == nil || occupied && (p.gated() || backlog) || !e.due(r.notBefore, 0) || !e.due(r.answeredAt, answerRest) {
+	occupied := p.Turn != nil || r.busy() || p.Limit != ""
+	if !r.ready || p.runsPerPrompt() || p.console.current() == nil || r.dialog != nil || occupied && (p.gated() || backlog) || !e.due(r.notBefore, 0) || !e.due(r.answeredAt, answerRest) {
 		r.heldFor, r.heldSince = "", time.Time{}
 		return false
 	}
@@ -160,7 +160,7 @@ func (e *Engine) beginDelivery(p *panel) {
 		e.abandonDelivery(p, err.Error())
 		return
 	}
-	if d.local == "" {
+	if d.local == "" && p.Turn == nil {
 		e.openCapture(p)
 	}
 	d.expected, r.humanKeys = r.staged+d.text, p.console.typing().keys
@@ -168,9 +168,7 @@ func (e *Engine) beginDelivery(p *panel) {
 	if !p.gated() {
 		e.press(p, "\r")
 		d.enters++
-		if e.confirmDelivery(p); d.local == "" {
-			p.Turn.unconfirmed = true
-		}
+		e.confirmDelivery(p)
 	}
 }
 
@@ -192,7 +190,9 @@ func (e *Engine) continueDelivery(p *panel) {
 	if !e.look(p) {
 		return
 	}
-	if _, blocked := r.blocked(); blocked || r.dialog != nil || r.sight.Menu != nil {
+	holds := r.sight.Holds(d.expected)
+	// A prompt that ends like a question is no dialog.
+	if _, blocked := r.blocked(); blocked || r.dialog != nil || r.sight.Menu != nil && !holds {
 		if d.enters > 0 && d.local != "" {
 			e.confirmDelivery(p) // the command opened it
 		} else if !d.suspended {
@@ -204,7 +204,6 @@ func (e *Engine) continueDelivery(p *panel) {
 	if d.suspended && !e.resumeDelivery(p) {
 		return
 	}
-	holds := r.sight.Holds(d.expected)
 	taken := d.enters > 0 && !holds && (r.sight.Composer == backend.ComposerEmpty || !r.hasComposer)
 	// Without a signal to wait for, the text leaving the composer is all the confirmation there will be.
 	if taken && (d.local != "" || p.Turn != nil || r.hasComposer && !r.hooked && !r.reports() && r.sight.Busy) {
@@ -215,7 +214,7 @@ func (e *Engine) continueDelivery(p *panel) {
 	switch {
 	case overdue && holds && d.enters >= int(stallAfter/enterRetry)-2:
 		e.abandonDelivery(p, "it stalled: the agent did not accept Enter")
-	case overdue && e.due(d.since, giveUpAfter), overdue && !r.hasComposer && d.enters > 0:
+	case overdue && e.due(d.since, giveUpAfter):
 		e.abandonDelivery(p, "it stalled: no turn began")
 	case holds && e.due(d.entered, enterRetry) && (d.enters > 0 || e.due(d.since, r.backend.Profile().EnterDelay)),
 		!r.hasComposer && d.enters == 0 && e.due(d.since, blindEcho):
@@ -223,6 +222,9 @@ func (e *Engine) continueDelivery(p *panel) {
 		d.entered, d.enters = e.now, d.enters+1
 		e.due(d.entered, enterRetry)
 	case overdue:
+		if !d.stalled && !p.Main {
+			e.notify(p, Notice{Kind: NoticeStalled, Text: "Its prompt was typed, but no turn has begun. A result will follow either way, so do not send it again."})
+		}
 		d.stalled = true
 	case r.hasComposer && !holds && d.enters == 0 && r.sight.Composer == backend.ComposerAbsent && e.due(d.since, blindEcho):
 		d.suspended = true // a dialog that we cannot read
@@ -280,8 +282,12 @@ func (e *Engine) confirmDelivery(p *panel) {
 		}
 		return
 	}
+	if !p.gated() && p.Turn != nil {
+		e.typeAhead(p, d.prompt, len(d.text)+len("\r"))
+		return
+	}
 	e.beginTurn(p, d.prompt)
-	p.Turn.typed = d.expected
+	p.Turn.typed, p.Turn.unconfirmed = d.expected, !p.gated()
 	if push := d.prompt.push; push != nil {
 		for _, result := range push.Results {
 			p.Turn.Carried = append(p.Turn.Carried, result.Path)

@@ -102,7 +102,8 @@ func (e *Engine) currentDialog(p *panel) *dialog {
 	report, blocked := r.blocked()
 	screen := r.sight.Menu
 	// A menu that the human opened at an idle prompt blocks nothing of ours but typing.
-	waits := screen != nil && (!r.ready || p.Turn != nil || r.loggingIn || r.menuWanted)
+	midTurn := p.Turn != nil && (!p.isProgram() || !r.reports() || r.busy())
+	waits := screen != nil && (!r.ready || midTurn || r.loggingIn || r.menuWanted)
 	if !blocked && !waits || !e.due(r.answeredAt, answerRest) {
 		return nil
 	}

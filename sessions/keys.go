@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"caucus/roles"
 	"caucus/roles/backend"
@@ -135,7 +136,10 @@ func (e *Engine) typeText(p *panel, text string) error {
 	}
 	r := p.run
 	if scope != scopeAll {
-		if trimmed := strings.TrimSpace(text); trimmed != "" && !composerTakes(trimmed) || plainText(text) != text || len(text) > maxPaste {
+		acts := func(text string) bool {
+			return strings.TrimSpace(text) != "" && !composerTakes(strings.TrimSpace(text))
+		}
+		if acts(text) || acts(r.staged+text) || plainText(text) != text || len(text) > maxPaste {
 			return errors.New("an agent CLI might act on this text rather than read it; send it with enter=true, and use send_key for special keys")
 		}
 		if scope == scopeComposer {
@@ -196,6 +200,9 @@ func (e *Engine) cancelWith(p *panel, key Key, keys string) error {
 	e.look(p)
 	if !p.isProgram() && r.ready {
 		switch {
+		case r.dialog == nil && p.Turn != nil && !p.Turn.paused.IsZero():
+			e.endPausedTurn(p)
+			return nil
 		case r.dialog != nil || r.covered():
 			keys = "\x1b"
 		case p.Turn != nil || r.busy() || r.delivery != nil:
@@ -208,7 +215,35 @@ func (e *Engine) cancelWith(p *panel, key Key, keys string) error {
 	}
 	r.interrupted = e.now
 	e.press(p, keys)
+	if key == keyInterrupt && !p.gated() && p.Turn != nil && (p.Signals || e.roundOf(p.ID) != nil) {
+		end := ending{status: StatusInterrupted, inferred: true, quiet: true}
+		e.catchUp(p)
+		e.dropAhead(p, end) // the terminal discards unread input
+		e.endTurn(p, end)
+	}
 	return nil
+}
+
+// asAnswer returns the response that text is to the panel's open question. It names no menu if text is a prompt.
+func (e *Engine) asAnswer(p *panel, text string) Response {
+	short := strings.ToLower(strings.TrimSpace(text))
+	index, err := strconv.Atoi(short)
+	yesNo := slices.Index([]string{"y", "n", "yes", "no"}, short)
+	d := p.run.dialog
+	if p.isProgram() && (err == nil || yesNo >= 0) {
+		e.now = time.Now()
+		d, _ = e.openDialog(p)
+	}
+	switch {
+	case d == nil || !p.mainMayAnswer(d.menu.Kind):
+	case d.wantsText:
+		return Response{Menu: d.menu.ID, Text: text}
+	case yesNo >= 0 && d.screen != nil && d.screen.YesNo:
+		return Response{Menu: d.menu.ID, Indexes: []int{yesNo%2 + 1}}
+	case err == nil && len(d.menu.Options) > 0:
+		return Response{Menu: d.menu.ID, Indexes: []int{index}}
+	}
+	return Response{}
 }
 
 // sendAsKeys handles the two kinds of submitted text that are no prompt: a bare Enter, and the answer to a question.
@@ -219,8 +254,8 @@ func (e *Engine) sendAsKeys(name PanelID, text string) (receipt Receipt, handled
 	}
 	var response Response
 	_, _ = locked(e, func() (bool, error) {
-		if p, err := e.find(name); err == nil && p.run != nil && p.run.dialog != nil && p.run.dialog.wantsText {
-			response = Response{Menu: p.run.dialog.menu.ID, Text: text}
+		if p, err := e.find(name); err == nil && p.run != nil {
+			response = e.asAnswer(p, text)
 			receipt = Receipt{PromptID(newID()), p.ID, Submitted, "it answered the open question"}
 		}
 		return true, nil

@@ -29,9 +29,12 @@ func (e *Engine) disconnect(p *panel, end ending) {
 		r.closeRequests(func(*request) bool { return true })
 		r.cancel()
 	}
-	if p.Turn != nil {
+	ahead := p.Ahead
+	if p.Ahead = nil; p.Turn != nil {
 		e.endTurn(p, end)
 	}
+	p.Ahead = ahead
+	e.dropAhead(p, end)
 	p.run, p.starting, p.Limit, e.dirty = nil, false, "", true
 	p.console.observer.Store(nil)
 }

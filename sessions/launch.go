@@ -224,7 +224,7 @@ func (e *Engine) launch(ctx context.Context, p *panel) error {
 	r, alive := e.newRun(p, role, token)
 	if e.apply(func() {
 		if ctx.Err() == nil {
-			p.run = r
+			p.run, r.ready = r, r.ready && (!p.Reports || perPrompt)
 			p.console.observer.Store(r.observer)
 		}
 	}); ctx.Err() != nil {

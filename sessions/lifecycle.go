@@ -14,6 +14,7 @@ import (
 	"caucus/roles"
 	"caucus/roles/backend"
 	"caucus/term"
+	"caucus/worktree"
 )
 
 // The terminal that panels are sized for until one attaches.
@@ -81,6 +82,9 @@ func Resume(options Options, store *Store, size layout.Size) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
+	if worktree.Tracked(context.Background(), store.recordPath()) {
+		return nil, fmt.Errorf("%s came with the repository, so its prompts and processes are not yours; start a new session", store.recordPath())
+	}
 	// An agent that outlived a crash would work beside its successor.
 	pty.Reap(rec.processes(), pty.Grace)
 	rec.ID, rec.RepoPath = store.ID, options.Repo.Root
@@ -128,15 +132,27 @@ func (e *Engine) open(setUp func()) error {
 // revive accounts for what the end of the last process cut off, and readies the panel to start again.
 func (e *Engine) revive(p *panel) {
 	const cause = "The session ended during this turn and has been resumed. The agent keeps its conversation and files; prompt it to go on."
-	if len(p.Queue) > 0 && p.Queue[0].Typed {
-		// It may have been submitted, so typing it again could run it twice.
-		e.beginTurn(p, e.dequeue(p))
+	end := ending{status: StatusInterrupted, text: cause}
+	if p.Shell {
+		p.Queue = nil
 	}
-	if p.Turn != nil {
+	if len(p.Queue) > 0 && p.Queue[0].Typed {
+		if p.Turn != nil {
+			e.endTurn(p, end)
+		}
+		// It may have been submitted, so typing it again could run it twice.
+		pr := e.dequeue(p)
+		end.text = "The session ended as this prompt was being typed, and has been resumed. The agent may or may not have it. Its text is in " + e.keepText(pr)
+		e.beginTurn(p, pr)
+	}
+	e.dropAhead(p, end)
+	if p.Turn != nil && p.Turn.Stopped {
+		e.endTurn(p, ending{status: StatusDone})
+	} else if p.Turn != nil {
 		if p.Main {
 			e.notify(p, Notice{Kind: NoticeResumed, Text: p.Turn.resumeNotice(), Quiet: len(p.Turn.Carried) == 0})
 		}
-		e.endTurn(p, ending{status: StatusInterrupted, text: cause})
+		e.endTurn(p, end)
 	}
 	if p.LimitResets.IsZero() {
 		p.Limit = ""

@@ -50,11 +50,15 @@ type panel struct {
 	LimitResets  time.Time     `json:"limit_resets,omitzero"`
 	Usage        backend.Usage `json:"usage,omitzero"`
 
-	Queue       []*prompt `json:"queue,omitempty"`
-	Turn        *turn     `json:"open_turn,omitempty"`
-	Turns       int       `json:"turns"`
-	LastMessage string    `json:"last_message,omitempty"` // shortened like a result's text
-	LastPath    string    `json:"last_message_path,omitempty"`
+	Queue []*prompt     `json:"queue,omitempty"`
+	Turn  *turn         `json:"open_turn,omitempty"`
+	Ahead []*typedAhead `json:"typed_ahead,omitempty"`
+	// Signals and Reports are set once a plain program has used `signal post` or OSC 7501.
+	Signals     bool   `json:"signals,omitempty"`
+	Reports     bool   `json:"reports,omitempty"`
+	Turns       int    `json:"turns"`
+	LastMessage string `json:"last_message,omitempty"` // shortened like a result's text
+	LastPath    string `json:"last_message_path,omitempty"`
 	// Owes is set while the last task that a tool gave it has not ended in done.
 	Owes bool `json:"unfinished_task,omitempty"`
 

@@ -191,12 +191,18 @@ func (e *Engine) dequeue(p *panel) *prompt {
 	return pr
 }
 
-// reportUndelivered gives a prompt that has left the queue its failed result, which says where its text is.
-func (e *Engine) reportUndelivered(p *panel, pr *prompt, reason string, quiet bool) {
+// keepText returns the file that has a prompt's text once the record no longer does.
+func (e *Engine) keepText(pr *prompt) string {
 	path := e.promptPath(pr.ID)
 	if pr.Text != "" {
-		e.files = append(e.files, pendingFile{path: path, text: pr.Text})
+		e.files = append(e.files, pendingFile{path, pr.Text, true})
 	}
+	return path
+}
+
+// reportUndelivered gives a prompt that has left the queue its failed result, which says where its text is.
+func (e *Engine) reportUndelivered(p *panel, pr *prompt, reason string, quiet bool) {
+	path := e.keepText(pr)
 	e.setReceipt(p, pr, Undelivered, reason)
 	result := e.newResult(p, ending{status: StatusFailed, text: fmt.Sprintf("The prompt was undelivered: %s. Its text is in %s", reason, path)})
 	result.Prompt, result.Task, result.Quiet = pr.ID, pr.Task, quiet
@@ -244,7 +250,7 @@ func (e *Engine) word(p *panel, pr *prompt) (wording, error) {
 		(rest == "" || backend.LocalCommand(command) == backend.Compact) {
 		return wording{strings.TrimSpace(own + " " + plainText(rest)), backend.LocalCommand(command)}, nil
 	}
-	if text = strings.TrimRight(text, "\r\n"); p.isProgram() && programTakes(p, text) || !p.isProgram() && composerTakes(text) {
+	if text = strings.TrimRight(text, "\r\n"); p.isProgram() && programTakes(p, text) || !p.isProgram() && composerTakes(text) && composerTakes(p.run.staged+text) {
 		return wording{text: text}, nil
 	}
 	if pr.Handover != "" {
@@ -253,7 +259,11 @@ func (e *Engine) word(p *panel, pr *prompt) (wording, error) {
 	if pr.Text != "" || pr.Handover != "" {
 		e.files, e.dirty = append(e.files, pendingFile{path: path, text: whole}), true
 	}
-	return wording{text: "Your next message is in a file. Read all of it and act on it as if it had been typed here: " + path}, nil
+	lead := ""
+	if p.run.staged != "" {
+		lead = " "
+	}
+	return wording{text: lead + "Your next message is in a file. Read all of it and act on it as if it had been typed here: " + path}, nil
 }
 
 // composerTakes reports whether an agent CLI would pass a paste of text to its model unchanged, and run nothing.

@@ -51,7 +51,9 @@ func (e *Engine) Read(name PanelID, mode ReadMode, turn int) (string, error) {
 
 func (p *panel) captureFor(mode ReadMode, turn int) (capture, error) {
 	if mode == ReadSinceLastTurn {
-		if len(p.captures) == 0 {
+		if n := len(p.Ahead); n > 0 {
+			return capture{from: p.Ahead[n-1].from}, nil
+		} else if len(p.captures) == 0 {
 			return capture{}, nil
 		}
 		return *p.captures[len(p.captures)-1], nil

@@ -114,7 +114,7 @@ func (r *record) check() error {
 	}
 	mains := 0
 	for _, p := range r.Panels {
-		if !validID(string(p.ID)) || slices.Contains(p.Queue, nil) {
+		if !validID(string(p.ID)) || slices.Contains(p.Queue, nil) || slices.Contains(p.Ahead, nil) {
 			return fmt.Errorf("panel %q is malformed", p.ID)
 		}
 		if p.Main {

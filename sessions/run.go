@@ -57,7 +57,7 @@ func (r *run) busy() bool { return r.status.Activity == backend.ActivityWorking 
 
 // covered reports whether something hides the composer.
 func (r *run) covered() bool {
-	return r.sight.Menu != nil && !r.sight.Menu.YesNo || r.hasComposer && r.sight.Composer == backend.ComposerAbsent
+	return r.sight.Menu != nil || r.hasComposer && r.sight.Composer == backend.ComposerAbsent
 }
 
 // blocked returns the report of what the program waits for, if it does.
@@ -134,8 +134,13 @@ func (e *Engine) onReport(p *panel, now report) {
 		r.status = report{}
 		return
 	}
-	if now.Activity == backend.ActivityWorking && p.isProgram() {
-		if e.inferEnd(p, true); p.run != r { // the turn before, which it may have left a moment ago
+	if p.isProgram() && !p.Reports {
+		p.Reports, e.dirty = true, true
+	}
+	// How a turn ended must not be overwritten by a report that follows at once.
+	ended := r.status.Activity == backend.ActivityDone || r.status.Activity == backend.ActivityError
+	if p.isProgram() && (ended || now.Activity == backend.ActivityWorking) || r.status.Activity == backend.ActivityError || p.Turn != nil && p.Turn.Stopped {
+		if e.inferEnd(p, true); p.run != r {
 			return
 		}
 	}

@@ -65,7 +65,7 @@ func (e *Engine) deliverSignal(p *panel, r *run, signal backend.Signal) (reply c
 func (e *Engine) onSignal(p *panel, signal backend.Signal) (reply chan []byte) {
 	r := p.run
 	if signal.Kind != backend.SignalNone {
-		r.hooked, r.evidence = true, EvidenceHook
+		r.hooked, r.evidence, p.Signals = true, EvidenceHook, p.isProgram()
 	}
 	switch signal.Kind {
 	case backend.SignalReady:
@@ -74,6 +74,9 @@ func (e *Engine) onSignal(p *panel, signal backend.Signal) (reply chan []byte) {
 		e.forgetConversation(p)
 	case backend.SignalPrompt:
 		r.ready, r.background = true, false
+		if p.Turn != nil && p.Turn.Stopped {
+			e.endTurn(p, ending{status: StatusDone})
+		}
 		if e.confirmDelivery(p); p.Turn == nil {
 			e.beginTurn(p, nil)
 		}
@@ -117,6 +120,13 @@ func (e *Engine) hookEnd(p *panel, end ending) {
 		}
 		e.beginTurn(p, nil)
 	}
+	if t := p.Turn; end.status == StatusDone && !p.isProgram() && r.busy() {
+		// A Stop hook of the user's may yet send the agent back to work. Its report will say.
+		t.say(end.text)
+		t.Stopped, t.paused, e.dirty = true, time.Time{}, true
+		return
+	}
+	e.catchUp(p)
 	e.endTurn(p, end)
 }
 

@@ -21,11 +21,22 @@ type turn struct {
 	Human   bool     `json:"by_human,omitempty"`
 	Carried []string `json:"carried_results,omitempty"` // the files of the results that began a turn of main's
 
-	typed       string
-	sawWorking  bool
-	unconfirmed bool // given to a program that has said nothing about it
-	paused      time.Time
-	pausedText  string
+	// Said holds the answers that did not end the turn. Stopped is set when the last may have.
+	Said    string `json:"said,omitempty"`
+	Stopped bool   `json:"stopped,omitempty"`
+
+	typed        string
+	sawWorking   bool
+	unconfirmed  bool // given to a program that has said nothing about it
+	paused       time.Time
+	warnedPaused bool
+}
+
+func (t *turn) say(text string) {
+	if t.Said != "" && text != "" {
+		t.Said += "\n\n"
+	}
+	t.Said += text
 }
 
 func (t *turn) resumeNotice() string {
@@ -62,9 +73,6 @@ func (e *Engine) beginTurn(p *panel, from *prompt) {
 		if from == nil {
 			e.openCapture(p)
 		}
-	}
-	if p.Turn != nil && p.Turn.Prompt != "" {
-		t.Prompt = "" // two prompts are in, and we cannot tell which the next result answers
 	}
 	p.Turn, p.Limit, p.LimitResets, e.dirty = t, "", time.Time{}, true
 	p.Owes = p.Owes || !t.Human
@@ -166,7 +174,7 @@ func failed(failure backend.Failure) ending {
 // endTurn closes the open turn with its result.
 func (e *Engine) endTurn(p *panel, end ending) {
 	t := p.Turn
-	fromScreen := end.text == ""
+	fromScreen := end.text == "" && t.Said == ""
 	if fromScreen {
 		end.text = e.shownThisTurn(p)
 	}
@@ -177,9 +185,10 @@ func (e *Engine) endTurn(p *panel, end ending) {
 		end.text += "\n\n[Its fallback chain is exhausted.]"
 	case end.status == StatusDone:
 		p.Failures, p.Exhausted = 0, false
-		p.remember(t.Task, end.text)
+		p.remember(t.Task, cmp.Or(end.text, t.Said))
 	}
-	result := e.newResult(p, end)
+	t.say(end.text)
+	result := e.newResult(p, ending{status: end.status, text: t.Said, inferred: end.inferred})
 	result.Prompt, result.Task = t.Prompt, t.Task
 	// A chat between the human and a worker is not worth a turn of main's, unless it finishes main's task.
 	result.Quiet = end.quiet || t.Human && !p.Owes
@@ -200,6 +209,9 @@ func (e *Engine) endTurn(p *panel, end ending) {
 		if end.status == StatusInterrupted && r.interrupted.After(t.Started) {
 			r.leftover = t.typed // a CLI puts back a prompt that it had not begun to answer
 		}
+		if len(p.Ahead) > 0 {
+			defer e.promote(p, p.console.Term.Mark())
+		}
 	}
 	switch end.status {
 	case StatusLimited:
@@ -217,22 +229,29 @@ func (e *Engine) pauseTurn(p *panel, text string) {
 	if p.Turn == nil {
 		e.beginTurn(p, nil)
 	}
-	p.Turn.paused, p.Turn.pausedText = e.now, text
+	p.Turn.say(text)
+	p.Turn.paused, p.Turn.Stopped, e.dirty = e.now, false, true
 	if p.Main { // nobody waits for its result, and a server that it left running must not hold results back
 		e.endPausedTurn(p)
 	}
 }
 
 func (e *Engine) endPausedTurn(p *panel) {
-	e.endTurn(p, ending{status: StatusDone, text: p.Turn.pausedText + "\n\n[Its background tasks are still running.]"})
+	e.endTurn(p, ending{status: StatusDone, text: "[Its background tasks are still running.]"})
 	p.run.background = true
 }
 
 // advanceTurn makes up for the signals that did not come.
 func (e *Engine) advanceTurn(p *panel) {
-	const restBeforeReady = 2 * time.Second // a CLI may draw its composer just ahead of a start-up dialog
+	const (
+		restBeforeReady = 2 * time.Second // a CLI may draw its composer just ahead of a start-up dialog
+		firstReport     = 10 * time.Second
+		longPause       = time.Minute
+	)
 	r, t := p.run, p.Turn
 	switch {
+	case !r.ready && p.isProgram():
+		r.ready = e.due(r.started, firstReport)
 	case !r.ready:
 		if _, blocked := r.blocked(); !blocked && r.sight.Composer != backend.ComposerAbsent && e.quiet(p, restBeforeReady) {
 			r.ready, r.evidence = r.sight.Composer != backend.ComposerAbsent, EvidenceScreen
@@ -241,6 +260,9 @@ func (e *Engine) advanceTurn(p *panel) {
 		if e.due(t.paused, time.Duration(e.Config.Settings.RoundFallbackSecs)*time.Second) {
 			e.endPausedTurn(p)
 			return
+		} else if !t.warnedPaused && e.due(t.paused, longPause) {
+			t.warnedPaused = true
+			e.notify(p, Notice{Kind: NoticeStalled, Text: "It has answered, but its turn stays open while its background tasks run. To take its answer as the result, call ctrl_c. It said: " + prefix(t.Said, resultSummary)})
 		}
 	case t == nil && r.delivery == nil && !r.hooked && !r.reports() && r.sight.Busy && e.now.After(r.notBefore):
 		e.beginTurn(p, nil)
@@ -253,6 +275,10 @@ func (e *Engine) inferEnd(p *panel, hurry bool) {
 	const hookLag, firstHookLag, restingScreen = time.Second, 250 * time.Millisecond, 1500 * time.Millisecond
 	r, t := p.run, p.Turn
 	if _, blocked := r.blocked(); t == nil || blocked || r.dialog != nil || r.status.Activity == backend.ActivityWorking {
+		return
+	}
+	if t.Stopped && r.status.Activity != backend.ActivityError {
+		e.endTurn(p, ending{status: StatusDone})
 		return
 	}
 	evidence := EvidenceOSC
@@ -272,7 +298,7 @@ func (e *Engine) inferEnd(p *panel, hurry bool) {
 			return
 		}
 	}
-	end := ending{status: StatusDone, text: t.pausedText}
+	end := ending{status: StatusDone}
 	interrupted := r.interrupted.After(t.Started) || p.console.typing().interrupted.After(t.Started)
 	switch {
 	case evidence == EvidenceOSC && r.status.Activity == backend.ActivityError:

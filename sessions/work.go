@@ -170,16 +170,27 @@ func (e *Engine) Merge(ctx context.Context, name PanelID) (worktree.MergeResult,
 	}
 	var result worktree.MergeResult
 	err = e.changeBase(ctx, func(ctx context.Context) (err error) {
-		if i := slices.IndexFunc(e.Scene().Panels, func(v PanelView) bool { return v.WorktreePath == tree.Path && v.State == StateWorking }); i >= 0 {
-			return fmt.Errorf("%s is still working in that worktree; merge once its result has come", e.Scene().Panels[i].Role)
+		if err = e.checkAtRest(tree); err == nil {
+			result, err = e.Repo.Merge(ctx, tree, options)
 		}
-		result, err = e.Repo.Merge(ctx, tree, options)
 		return err
 	})
 	if err == nil {
 		e.react(func() { e.emit(Event{Type: EventMerge, Panel: name, Merge: &result}) })
 	}
 	return result, err
+}
+
+// checkAtRest refuses a worktree whose author is in the middle of a turn.
+func (e *Engine) checkAtRest(tree worktree.Tree) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, p := range e.rec.Panels {
+		if own, err := p.ownTree(); err == nil && own.Path == tree.Path && p.Turn != nil && !p.Turn.unconfirmed {
+			return fmt.Errorf("%s is still working there; merge once its result has come", p)
+		}
+	}
+	return nil
 }
 
 // UndoMerge takes back the last merge.

@@ -163,3 +163,9 @@ func (r *Repo) lockTree(ctx context.Context, t Tree) (unlock func(), err error) 
 	}
 	return r.lock(ctx, fmt.Sprintf("tree-%02x", uint8(crc32.ChecksumIEEE([]byte(t.key())))))
 }
+
+// Tracked reports whether a file came with a repository, in whichever one its path leads into.
+func Tracked(ctx context.Context, path string) bool {
+	out, err := git{dir: filepath.Dir(path)}.run(ctx, "ls-files", "--", filepath.Base(path))
+	return err == nil && out != ""
+}

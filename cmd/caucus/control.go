@@ -139,8 +139,8 @@ func mcpServeCommand() *cobra.Command {
 
 func signalCommand() *cobra.Command {
 	var (
-		socket, panel, run, kind string
-		post                     backend.Post
+		socket, panel, run string
+		post               backend.Post
 	)
 	cmd := &cobra.Command{
 		Use: "post", Short: "Tell the session that this panel's turn has ended", Args: cobra.NoArgs,
@@ -148,7 +148,6 @@ func signalCommand() *cobra.Command {
 			"(text, or a hook's JSON), or else what the panel has printed since its prompt.",
 		Example: "  make test; caucus signal post\n  caucus signal post --kind error --message \"the build failed\"",
 		RunE: func(*cobra.Command, []string) error {
-			post.Kind = backend.PostKind(kind)
 			hello := mcpserver.Hello{Kind: mcpserver.KindSignal, Panel: sessions.PanelID(cmp.Or(panel, os.Getenv(roles.EnvPanel))), Run: run}
 			if err := postSignal(cmp.Or(socket, os.Getenv(roles.EnvSocket)), hello, post); err != nil {
 				return &failure{exitBug, err.Error()} // a hook that exits 2 would block the agent's prompt or its stop
@@ -156,7 +155,7 @@ func signalCommand() *cobra.Command {
 			return nil
 		},
 	}
-	cmd.Flags().StringVar(&kind, "kind", "", "start, stop (the default), error, limited or interrupted")
+	cmd.Flags().Func("kind", "start, stop (the default), error, limited or interrupted", post.Kind.Set)
 	cmd.Flags().StringVar(&post.Message, "message", "", "the result's text")
 	cmd.Flags().StringVar(&socket, "sock", "", "the session's socket (default: this panel's)")
 	cmd.Flags().StringVar(&panel, "panel", "", "the panel's id (default: this one)")

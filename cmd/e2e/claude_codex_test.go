@@ -22,10 +22,10 @@ func realWorld(t *testing.T, roles string) (*rig.World, *modelapi.API) {
 	return w, api
 }
 
-func realTeam(t *testing.T, roles string, args ...string) (team, *modelapi.API) {
+func realTeam(t *testing.T, roles string) (team, *modelapi.API) {
 	t.Helper()
 	w, api := realWorld(t, roles)
-	return team{w.Start(args...), t, w}, api
+	return team{w.Start(), t, w}, api
 }
 
 func withClaudeAndCodex(t *testing.T, test func(t *testing.T, cli string)) {
@@ -228,7 +228,7 @@ func TestRealQuestionsAndPlansInANarrowPanel(t *testing.T) {
 
 func TestRealBackgroundTaskKeepsTheTurnOpen(t *testing.T) {
 	s, api := realTeam(t, pullingMain+"[roles.worker]\nauto_approve=['Bash']\n")
-	_, open := s.gate("go")
+	_, open := s.gate()
 	api.Script("@@background",
 		modelapi.Tool("Bash", fmt.Sprintf(`{"command":"while [ ! -e %s/go ]; do sleep 0.1; done","run_in_background":true}`, s.w.Root)),
 		modelapi.Say("started"), modelapi.Say("really finished"))
@@ -237,7 +237,17 @@ func TestRealBackgroundTaskKeepsTheTurnOpen(t *testing.T) {
 	s.Await("the pause", func() bool { return s.info("worker").Detail == "waiting for its background tasks" })
 	s.expectNothingReady()
 	open()
-	s.result(sessions.StatusDone, "really finished")
+	s.result(sessions.StatusDone, "started\n\nreally finished")
+}
+
+func TestRealStopHookOfTheUsersDoesNotEndTheTurnEarly(t *testing.T) {
+	w, api := realWorld(t, pullingMain)
+	w.WriteHome(".claude/settings.json", `{"hooks":{"Stop":[{"hooks":[{"type":"command","command":"mkdir $HOME/once 2>/dev/null || exit 0; echo @@lint >&2; exit 2"}]}]}}`)
+	api.Script("@@lint", modelapi.Say("mended"))
+	s := team{w.Start(), t, w}
+	s.Spawn("worker")
+	s.Send("worker", "go")
+	s.result(sessions.StatusDone, "Done.\n\nmended")
 }
 
 func TestRealTrustDialogHoldsThePrompt(t *testing.T) {

@@ -53,6 +53,7 @@ func TestWithNoTerminalOnlyDetachStarts(t *testing.T) {
 	out = w.Run("--roles", "worker,reviewer", "--detach")
 	s := w.Session(strings.TrimSuffix(out.Stdout, "\n"))
 	wantEqual(t, []bool{s.AwaitState("worker", "idle").Branch != "", s.AwaitState("reviewer", "idle").Branch != ""}, []bool{true, false})
+	wantAll(t, fmt.Sprint(s.TryCall("spawn_role", rig.Args{"role": "qa", "agent_cli": "scripted"}, nil)), "no permission checks")
 	wantAll(t, w.Run("--detach").Stderr, "already has a live session", s.ID)
 	wantAll(t, w.Run("stop").Stderr, "2 live sessions")
 	w.MustRun("stop", strings.ToLower(s.ID))

@@ -108,7 +108,8 @@ func TestRawKeysCannotApproveOrEscape(t *testing.T) {
 	for _, key := range []string{"shift-tab", "up", "home", "ctrl-a"} {
 		s.refuses("send_key", rig.Args{"panel": worker, "key": key}, "could change")
 	}
-	s.Call("send_keys", rig.Args{"panel": worker, "text": "typed "}, nil)
+	s.Call("send_keys", rig.Args{"panel": worker, "text": "typed @"}, nil)
+	s.refuses("send_keys", rig.Args{"panel": worker, "text": "~/secret"}, "might act on this text")
 	s.Send(worker, "[[permission]]")
 	s.AwaitState(worker, "awaiting_permission")
 	s.refuses("send_key", rig.Args{"panel": worker, "key": "enter"}, "only the user")
@@ -119,7 +120,7 @@ func TestRawKeysCannotApproveOrEscape(t *testing.T) {
 	s.Call("ctrl_c", rig.Args{"panel": worker}, nil)
 	results := s.collect(2, 0).Results
 	wantEqual(t, []sessions.Status{results[0].Status, results[1].Status}, []sessions.Status{sessions.StatusInterrupted, sessions.StatusDone})
-	wantEqual(t, s.prompts(worker), []string{"typed [[permission]]", "1"})
+	wantEqual(t, s.prompts(worker), []string{"typed @[[permission]]", "1"})
 	wantEqual(t, len(s.journal(worker)), 2)
 }
 
@@ -173,7 +174,7 @@ func TestProgramThatReportsItsStateGetsOnePromptAtATime(t *testing.T) {
 func TestSignalFromAnAgentInsideAnAgentIsIgnored(t *testing.T) {
 	s := startTeam(t, shellMain)
 	worker := s.agent("worker", "")
-	step, open := s.gate("go")
+	step, open := s.gate()
 	s.Send(worker, "outer "+step)
 	s.awaitPrompts(worker, 1)
 	sockets, _ := filepath.Glob(filepath.Join(s.w.Getenv("CAUCUS_RUNTIME_DIR"), "*.sock"))
@@ -235,7 +236,7 @@ func TestCrashFailsTheTurnAndRestartKeepsTheConversation(t *testing.T) {
 func TestLimitHoldsTheQueueUntilANewPrompt(t *testing.T) {
 	s := startTeam(t, shellMain)
 	worker := s.agent("worker", "")
-	step, open := s.gate("go")
+	step, open := s.gate()
 	s.Send(worker, step+"[[limited resets at noon]]")
 	s.Send(worker, "held")
 	open()
@@ -245,4 +246,49 @@ func TestLimitHoldsTheQueueUntilANewPrompt(t *testing.T) {
 	}
 	s.Send(worker, "go on")
 	wantEqual(t, s.awaitPrompts(worker, 3)[1:], []string{"held", "go on"})
+}
+
+func TestEachSignalAnswersThePromptThatTheProgramHasRead(t *testing.T) {
+	s := startTeam(t, shellMain+"[roles.sh]\ncommand=['sh']\n")
+	s.Spawn("sh")
+	_, open := s.gate()
+	s.Send("sh", "true") // ends in silence
+	first := s.Send("sh", "while [ ! -e "+s.w.Root+"/go ]; do sleep 0.02; done; caucus signal post --message first")
+	second := s.Send("sh", `echo '{"kind":"Pod"}' | caucus signal post`)
+	third := s.Send("sh", "echo $((6*7)); sleep 600")
+	open()
+	results := s.collect(2, 0).Results
+	wantEqual(t, []string{string(results[0].Prompt), results[0].Text, string(results[1].Prompt), results[1].Text}, []string{first.ID, "first", second.ID, `{"kind":"Pod"}`})
+	s.AwaitText("sh", "42")
+	s.Call("ctrl_c", rig.Args{"panel": "sh"}, nil)
+	wantEqual(t, string(s.result(sessions.StatusInterrupted, "").Prompt), third.ID)
+}
+
+func TestPlainProgramsQuestionHoldsTasksButItsProseDoesNot(t *testing.T) {
+	s := startTeam(t, shellMain+"[roles.sh]\ncommand=['sh']\n")
+	s.Spawn("sh")
+	s.Send("sh", `printf '> app test\n> jest\n\nPASS enter.js\n> 1. a\n> 2. b\n'; printf 'Go on? [y/n] '; read a; echo got-$a`)
+	s.AwaitState("sh", "awaiting_selection")
+	wantEqual(t, s.Send("sh", "echo $((6*7))").Status, "queued")
+	wantEqual(t, s.Send("sh", "No").Status, "submitted")
+	wantAll(t, s.AwaitText("sh", "42"), "got-n")
+}
+
+func TestReportingProgramKeepsItsOrderAcrossARestart(t *testing.T) {
+	const loop = `s() { printf '\033]7501;state=%s\007' "$1"; }; sleep 0.2; s idle
+while read -r line; do s working; [ "$line" != hang ] || sleep 600; echo "did $line"; s done; s idle; done`
+	s := startTeam(t, shellMain+fmt.Sprintf("[roles.loop]\ncommand=['sh','-c',%q]\n", loop))
+	s.Spawn("loop")
+	s.Await("its report", func() bool { return s.info("loop").Evidence == sessions.EvidenceOSC })
+	tasks := []string{"hang", "answer yes/no", "second"}
+	for _, task := range tasks {
+		s.Send("loop", task)
+	}
+	s.Await("the turn", func() bool { return s.info("loop").Task == "hang" })
+	s.Call("restart_panel", rig.Args{"panel": "loop"}, nil)
+	for i, result := range s.collect(3, 0).Results[1:] {
+		if task := tasks[i+1]; result.Status != sessions.StatusDone || result.Task != task || !strings.Contains(result.Text, "did "+task) {
+			t.Errorf("result of %q: %s", task, asJSON(result))
+		}
+	}
 }

@@ -14,7 +14,7 @@ import (
 func TestFastWorkerIsPushedWithoutWaitingForASlowOne(t *testing.T) {
 	s := startTeam(t, agentMain)
 	main, slow, fast := s.Panel("main").ID, s.agent("slow", ""), s.agent("fast", "")
-	step, open := s.gate("go")
+	step, open := s.gate()
 	s.Send(slow, "slow job "+step)
 	s.Send(fast, "fast job [[long 100000]]")
 	push := s.awaitPrompts(main, 1)[0]
@@ -32,7 +32,7 @@ func TestFastWorkerIsPushedWithoutWaitingForASlowOne(t *testing.T) {
 func TestResultsThatAreReadyTogetherArriveOnceInOneMessage(t *testing.T) {
 	s := startTeam(t, agentMain)
 	main := s.Panel("main").ID
-	step, open := s.gate("go")
+	step, open := s.gate()
 	s.Send(main, "busy "+step)
 	s.awaitPrompts(main, 1)
 	for _, name := range []string{"a", "b", "c"} {
@@ -67,7 +67,7 @@ func TestResultWaitsForTheHumansDraft(t *testing.T) {
 func TestRoundHoldsResultsAndFeedsItsBacklog(t *testing.T) {
 	s := startTeam(t, shellMain)
 	early, late := s.agent("early", ""), s.agent("late", "")
-	step, open := s.gate("go")
+	step, open := s.gate()
 	s.Send(early, "before the round")
 	s.Send(late, "slow "+step)
 	s.Await("a result", func() bool { return len(s.brief().Unread) == 1 })
@@ -88,7 +88,7 @@ func TestRoundHoldsResultsAndFeedsItsBacklog(t *testing.T) {
 func TestDeadlineNamesAStragglerOnceAndKeepsItsWork(t *testing.T) {
 	s := startTeam(t, shellMain)
 	quick, slow := s.agent("quick", ""), s.agent("slow", "")
-	step, open := s.gate("go")
+	step, open := s.gate()
 	s.Send(quick, "quick")
 	s.Send(slow, "slow "+step)
 	s.Await("a result", func() bool { return len(s.brief().Unread) == 1 })
@@ -190,7 +190,7 @@ func TestSpawnIsRepeatableAndLimited(t *testing.T) {
 	s.Await("the panel", func() bool { return len(s.Panels()) == 2 })
 	_ = abandoned.Process.Kill()
 	_ = abandoned.Wait()
-	_, open := s.gate("go")
+	_, open := s.gate()
 	open()
 	wantEqual(t, s.Spawn("worker", rig.Args{"request_id": "r1"}).ID, s.Panels()[1].ID)
 	wantEqual(t, strings.Count(w.Git("worktree", "list"), "\n"), 1)

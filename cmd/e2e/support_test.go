@@ -150,8 +150,8 @@ func (s team) awaitPrompts(panel string, n int) []string {
 }
 
 // gate returns a step that holds a scripted turn, and the function that lets it go.
-func (s team) gate(name string) (step string, open func()) {
-	path := filepath.Join(s.w.Root, name)
+func (s team) gate() (step string, open func()) {
+	path := filepath.Join(s.w.Root, "go")
 	return "[[until " + path + "]]", func() { must(s.t, os.WriteFile(path, nil, 0o600)) }
 }
 

@@ -145,13 +145,31 @@ func TestDamagedRecordIsNamedAndLeftAlone(t *testing.T) {
 	}
 }
 
+func TestRecordThatCameWithTheRepositoryIsNotResumed(t *testing.T) {
+	s := startTeam(t, shellMain)
+	s.w.MustRun("stop")
+	s.w.Git("add", "--force", filepath.Join(s.Dir(), "session.json"))
+	wantAll(t, s.w.Run("resume", s.ID, "--detach").Stderr, "came with the repository")
+}
+
+func TestPromptThatACrashCutOffKeepsItsText(t *testing.T) {
+	s := startTeam(t, shellMain)
+	worker := s.agent("worker", "stuck")
+	receipt := s.Send(worker, "the whole\ntext")
+	s.AwaitText(worker, "[pasted")
+	s.crash()
+	s = s.resume()
+	wantAll(t, s.collect(1, 0).Results[0].Text, receipt.ID+".md")
+	wantEqual(t, s.w.Read(s.Dir(), "prompts", receipt.ID+".md"), "the whole\ntext")
+}
+
 func TestFullDiskRefusesPromptsAndKeepsTheRecord(t *testing.T) {
 	w := newWorld(t, shellMain)
 	// A limit on file size fails writes as a full disk does, and needs no privileges.
 	out := rig.Finish(w.Program("bash", "-c", "ulimit -f 6; caucus --detach"))
 	s := team{w.Session(strings.TrimSpace(out.Stdout)), t, w}
 	worker := s.agent("worker", "")
-	step, open := s.gate("go")
+	step, open := s.gate()
 	s.Send(worker, step)
 	s.awaitPrompts(worker, 1)
 	s.refuses("send_keys", rig.Args{"panel": worker, "text": strings.Repeat("x", 10_000), "enter": true}, "not accepted")

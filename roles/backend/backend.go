@@ -70,6 +70,9 @@ type Profile struct {
 	Interrupt, ClearDraft string
 	// EnterDelay is how long after a paste the CLI begins to take Enter as a key.
 	EnterDelay time.Duration
+	// EntersPileUp is set when two Enters that the CLI reads together submit the draft twice.
+	// It redraws after each one that it has read, so another is safe only once it has.
+	EntersPileUp bool
 	// Commands maps the local commands that a tool may send to the CLI's own spelling.
 	Commands map[LocalCommand]string
 	// BareCommands is set when only its completion list runs those, so that no space may follow one.

@@ -41,7 +41,7 @@ func (gemini) Profile() Profile {
 		},
 		Markers:   []string{"GEMINI_CLI", "GEMINI_CLI_NO_RELAUNCH", "GEMINI_SESSION_ID", "GEMINI_PROJECT_DIR", "GEMINI_CWD", "GEMINI_PLANS_DIR"},
 		Provider:  []string{"GEMINI_API_KEY", "GEMINI_MODEL", "GOOGLE_API_KEY", "GOOGLE_GEMINI_", "GOOGLE_GENAI_", "GOOGLE_VERTEX_"},
-		Interrupt: "\x1b", ClearDraft: "\x03", EnterDelay: 150 * time.Millisecond,
+		Interrupt: "\x1b", ClearDraft: "\x03", EnterDelay: 150 * time.Millisecond, EntersPileUp: true,
 		Commands: map[LocalCommand]string{Compact: "/compress", Clear: "/clear", Login: "/auth login"},
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"fmt"
+	"errors"
 	"slices"
 	"strings"
 
@@ -44,6 +44,14 @@ const (
 	PostInterrupted PostKind = "interrupted"
 )
 
+// Set reads a kind in any letter case.
+func (k *PostKind) Set(text string) error {
+	if *k = PostKind(strings.ToLower(text)); !slices.Contains([]PostKind{PostStart, PostStop, PostError, PostToolBlocked, PostLimited, PostInterrupted}, *k) {
+		return errors.New("use start, stop, error, limited or interrupted")
+	}
+	return nil
+}
+
 // Decode reads a Post, an agent's hook payload, or text, which ends the turn as its message.
 func (plain) Decode(payload []byte) (Signal, error) {
 	var post struct {
@@ -52,8 +60,9 @@ func (plain) Decode(payload []byte) (Signal, error) {
 		Event  string `json:"hook_event_name"`
 		Answer string `json:"last_assistant_message"`
 	}
+	asText := Signal{Kind: SignalStop, Text: strings.TrimRight(string(payload), "\r\n")}
 	if json.Unmarshal(payload, &post) != nil || post.Post == (Post{}) && post.Event == "" && post.Answer == "" && len(bytes.TrimSpace(payload)) > len("{}") {
-		return Signal{Kind: SignalStop, Text: strings.TrimRight(string(payload), "\r\n")}, nil
+		return asText, nil
 	}
 	if post.Event != "" {
 		return claude{}.Decode(payload)
@@ -71,7 +80,7 @@ func (plain) Decode(payload []byte) (Signal, error) {
 	case PostLimited:
 		return Signal{Kind: SignalFailure, Failure: Failure{FailureLimit, text}}, nil
 	}
-	return Signal{}, fmt.Errorf("unknown signal kind %q; use start, stop, error, limited or interrupted", post.Kind)
+	return asText, nil
 }
 
 // Look takes the cursor's line for the draft, and a menu for open only when nothing but a footer follows it.
@@ -120,10 +129,10 @@ func (r *textReader) Read(output []byte) []byte {
 	return output
 }
 
-func (r *textReader) End(code int, errors string) Report {
+func (r *textReader) End(code int, stderr string) Report {
 	report := Report{Text: string(r.text)}
 	if code != 0 {
-		report.Failure = exitFailure(code, errors)
+		report.Failure = exitFailure(code, stderr)
 	}
 	return report
 }

@@ -87,7 +87,9 @@ func readMenu(screen term.TextScreen) *ScreenMenu {
 			break
 		}
 		if option {
-			if y == at {
+			if row.cursor && y != at {
+				return nil // quoted lines, not a cursor
+			} else if y == at {
 				menu.Cursor = len(menu.Options)
 			}
 			menu.add(row)
@@ -162,7 +164,14 @@ func questionAbove(rows []menuRow) string {
 	return strings.Join(lines, " ")
 }
 
-func isFooter(rows []term.TextRow) bool { return shows(rows, "enter", "esc", "navigate", "select") }
+// isFooter reports whether rows name the keys of a menu.
+func isFooter(rows []term.TextRow) bool {
+	return slices.ContainsFunc(rows, func(row term.TextRow) bool {
+		return slices.ContainsFunc(strings.Fields(strings.ToLower(row.Text)), func(word string) bool {
+			return slices.Contains([]string{"enter", "esc", "escape", "navigate", "↑/↓"}, strings.Trim(word, "()[]<>:,."))
+		})
+	})
+}
 
 // Keys returns the keystrokes, to be sent one at a time, that choose the numbered options or answer with text.
 func (m *ScreenMenu) Keys(numbers []int, text string) []string {

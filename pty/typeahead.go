@@ -19,3 +19,14 @@ func (p *Process) LineLimit() (limit int) {
 	})
 	return limit
 }
+
+// Unread counts the bytes of input that the program has yet to read, up to the terminal's buffer.
+func (p *Process) Unread() int {
+	tty, err := unix.Open(p.tty, unix.O_RDONLY|unix.O_NOCTTY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return 0
+	}
+	defer unix.Close(tty)
+	count, _ := unix.IoctlGetInt(tty, inputCount)
+	return count
+}
