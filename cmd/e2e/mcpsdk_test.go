@@ -18,7 +18,14 @@ func TestRealMCPSDKClientCallsEveryTool(t *testing.T) {
 	if err := os.Symlink(w.NodeModules(), filepath.Join(w.Home, "node_modules")); err != nil {
 		t.Fatal(err)
 	}
-	w.Roles("[roles.main]\ncommand = [\"sh\"]\n[roles.shell]\ncommand = [\"sh\"]\n")
+	w.Roles(`
+[roles.main]
+command = ["sh"]
+[roles.shell]
+command = ["sh"]
+[roles.checker]
+command = ["echo", "VERDICT: FAIL"]
+`)
 	s := w.Start()
 	if out := rig.Finish(w.Program("node", w.WriteHome("client.mjs", mcpSDKClient), s.ID)); out.Code != 0 {
 		t.Fatal(out)

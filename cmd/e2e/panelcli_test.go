@@ -271,14 +271,7 @@ func (c *panelCLI) checkAsMain() {
 		modelapi.MCP("spawn_role", `{"role": "helper"}`),
 		modelapi.MCP("send_keys", `{"panel": "helper", "text": "echo $((6 * 7)) helped | caucus signal post", "enter": true}`),
 		modelapi.Say("The helper is at work."))
-	terminal := c.w.Open(100, 30, "--agent-cli", c.cli)
-	terminal.Expect("idle")
-	terminal.Paste("Get a helper.")
-	terminal.Expect("Get a helper.")
-	c.Session = c.w.Session("")
-	c.Await("the turn to begin", func() bool {
-		terminal.Type("\r") // one that follows a paste too closely is taken for part of it
-		return len(c.api.Requests()) > 0
-	})
+	c.Session = c.w.Start("--agent-cli", c.cli)
+	c.Send("main", "Get a helper.")
 	c.api.Await(c.t, func(r modelapi.Request) bool { return strings.Contains(r.LastUser(), "42 helped") })
 }

@@ -1,7 +1,7 @@
 // Drives the session named by the first argument with the official MCP client, which
 // checks each reply against the protocol's schemas and any output schema that a tool lists.
 import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
+import { existsSync, writeFileSync } from "node:fs";
 import { setTimeout as pause } from "node:timers/promises";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
@@ -66,6 +66,12 @@ await call("list_panels");
 cancels.forEach((cancel) => cancel.abort());
 await Promise.allSettled(waits);
 assert.deepEqual(answers.flatMap((batch) => batch.results.map((result) => result.text)), ["released"]);
+
+// An audit of one row.
+writeFileSync("rows.json", '[{"id": 1}]');
+await call("start_audit", { ledger: "rows.json", role: "checker", panels: 1 });
+assert.equal((await nextResult()).status, "done");
+assert.equal((await call("audit_status", { ledger: "rows.json" })).finished, 1);
 
 // Each mistake is a tool error that names the way out.
 for (const [name, args, advice] of [
