@@ -3,6 +3,7 @@ package term
 import (
 	"runtime/debug"
 	"slices"
+	"sort"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,12 +12,12 @@ import (
 	"github.com/klauspost/compress/s2"
 )
 
-// Compressing a chunk costs more than parsing it did. That is worth it for rows
-// that stay, but not for a flood's, which are evicted unread. So once the history has been replaced
-// floodFills times within floodWindow, chunks stay as they are until the flood ends.
+// Compressing a chunk costs more than parsing it did. That is worth it for rows that stay, but not
+// for a flood's, which are evicted unread. So chunks are compressed at the end of a window, and not
+// even then while the output is fast enough to replace the history within floodWindows of them.
 const (
-	floodFills  = 2
-	floodWindow = time.Second
+	window       = 250 * time.Millisecond
+	floodWindows = 4
 	// maxSpares covers the variation in how many chunks a full history needs.
 	maxSpares = 4
 	// maxFloodGarbage is a guess at the least memory that is worth a collection.
@@ -61,46 +62,51 @@ func (c *chunk) records() []byte {
 	return data
 }
 
-// compressNewest compresses the chunk that just closed with that many rows, except in a flood.
-func (h *history) compressNewest(rows int) {
-	if len(h.closed) == 0 {
-		return
-	}
-	if h.recent == 0 {
-		time.AfterFunc(floodWindow, h.endWindow)
-	}
-	if h.recent += rows; h.recent <= floodFills*h.limit {
-		h.compress(&h.closed[len(h.closed)-1])
+// noteClosed counts the rows of a chunk that has closed, and makes sure that a window is running.
+func (h *history) noteClosed(rows int) {
+	if h.recent += rows; !h.inWindow {
+		h.inWindow = true
+		time.AfterFunc(window, h.endWindow)
 	}
 }
-
-// floodGarbage counts the bytes that ended floods have let go of, in all terminals.
-var floodGarbage atomic.Int64
 
 func (h *history) endWindow() {
-	if floodGarbage.Add(int64(h.settle())) >= maxFloodGarbage {
+	garbage := 0
+	for size := h.compressNext(); size > 0; size = h.compressNext() {
+		garbage += size
+	}
+	// Steady output makes little at a time, and brings on collections by itself.
+	if garbage > maxSpares*chunkBytes && floodGarbage.Add(int64(garbage)) >= maxFloodGarbage && !freeing.Swap(true) {
+		time.Sleep(window) // for the other terminals whose floods ended with this one
 		floodGarbage.Store(0)
-		debug.FreeOSMemory() // an idle process would keep them for minutes
+		freeing.Store(false)
+		debug.FreeOSMemory() // an idle process would keep it for minutes
 	}
 }
 
-// settle ends a flood window. If a flood ended with it, it returns how many bytes that left behind.
-func (h *history) settle() (garbage int) {
+// What ended floods have let go of, in bytes and in all terminals, and whether that is about to be freed.
+var (
+	floodGarbage atomic.Int64
+	freeing      atomic.Bool
+)
+
+// compressNext compresses one chunk, so that the lock is never held for long, and returns the size
+// that it had. With none left, or in a flood, it ends the window and returns 0.
+func (h *history) compressNext() (size int) {
 	h.lock.Lock()
 	defer h.lock.Unlock()
-	if threshold := floodFills*h.limit + 1; h.recent > threshold+h.limit {
-		h.recent = threshold // the next window starts as a flood
-		time.AfterFunc(floodWindow, h.endWindow)
+	if h.recent*floodWindows > h.limit {
+		h.recent = 0
+		time.AfterFunc(window, h.endWindow)
 		return 0
 	}
-	for i := range h.closed {
-		if c := &h.closed[i]; !c.compressed {
-			h.compress(c)
-			garbage += c.size
-		}
+	// The chunks are compressed in order, so those that wait are the last.
+	if i := sort.Search(len(h.closed), func(i int) bool { return !h.closed[i].compressed }); i < len(h.closed) {
+		h.compress(&h.closed[i])
+		return h.closed[i].size
 	}
-	h.recent, h.spares = 0, nil
-	return garbage
+	h.recent, h.inWindow, h.spares = 0, false, nil
+	return 0
 }
 
 func (h *history) recycle(c *chunk) {

@@ -22,7 +22,7 @@ const (
 //
 // Rows and lines are numbered from the start of the output. A record is the row's size and wrap
 // kind, its width, both as varints, and its packed data. Records fill the open chunk, which is then
-// closed and compressed.
+// closed, and later compressed.
 type history struct {
 	limit int
 	lock  *sync.Mutex // the Terminal's
@@ -36,7 +36,8 @@ type history struct {
 	lines      int // how many lines have ended
 	size       int // of the closed chunks before compression
 
-	recent int // rows closed in this flood window; its timer runs while there are any
+	inWindow bool // a window's timer is running
+	recent   int  // rows closed in it
 }
 
 type chunk struct {
@@ -109,7 +110,7 @@ func (h *history) closeChunk() {
 	h.closed = append(h.closed, c)
 	h.size += c.size
 	h.evict()
-	h.compressNewest(h.end - c.row)
+	h.noteClosed(h.end - c.row)
 	h.open.data = h.buffer()
 }
 

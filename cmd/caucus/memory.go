@@ -11,7 +11,7 @@ import (
 // would keep for as long as the process is idle. A collection is the sign of a burst, so that
 // nothing runs between them.
 func returnMemoryWhenQuiet() {
-	const pause, trickle = time.Second, 256 << 10
+	const pause, trickle = time.Second / 2, 128 << 10
 	allocated := func() uint64 {
 		sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
 		metrics.Read(sample)
