@@ -44,7 +44,9 @@ func features() []feature {
 		}, timeListing},
 		{"feature/team", "panels", [2]int{6, 60}, []timing{{label: hook + "no worktree", limit: hookLimit}, {label: "`resume` to first output"}}, timeTeam},
 		{"feature/sessions", "records", [2]int{1000, 10_000}, []timing{{label: "`sessions`"}}, timeSessions},
-		{"feature/diff", "changed files", [2]int{10, 100}, []timing{{label: "Open the diff view", limit: keyLimit}, {label: "`diff_panel` over MCP"}}, timeDiff},
+		{"feature/diff", "changed files", [2]int{10, 100}, []timing{
+			{label: "Open the diff view", limit: keyLimit}, {label: "The same, until git has filled it"}, {label: "`diff_panel` over MCP"},
+		}, timeDiff},
 		{"feature/repository", "files", [2]int{2000, 20_000}, []timing{
 			{"Spawn, as a ratio to `git worktree add`", 1.2, true}, {"Key to glyph meanwhile, p95", keyLimit, true},
 			{label: hook + "in a worktree", limit: hookLimit},

@@ -194,10 +194,14 @@ func timeDiff(s *stage, size int) []float64 {
 	client, _ := s.team(1)
 	addFiles(decode[panelRow](client.call("spawn_role", spawn)).Worktree, size, t)
 	s.tty.press(prefix + "n")
-	return []float64{sample(7, func() time.Duration {
-		defer func() { s.tty.timeKeys("q", s.tty.lacks(shown)) }()
-		return s.tty.timeKeys(prefix+"v", s.tty.shows(shown))
-	}), client.time("diff_panel", `{"panel": "author"}`)}
+	open := func(until func([]byte) bool) float64 {
+		return sample(7, func() time.Duration {
+			took := s.tty.timeKeys(prefix+"v", until)
+			s.tty.timeKeys("q", s.tty.shows(string(panelMarks)))
+			return took
+		})
+	}
+	return []float64{open(s.tty.lacks(string(panelMarks))), open(s.tty.shows(shown)), client.time("diff_panel", `{"panel": "author"}`)}
 }
 
 func timeRepository(s *stage, size int) []float64 {
@@ -223,7 +227,9 @@ func timeRepository(s *stage, size int) []float64 {
 		check(<-typing)
 		ratios = append(ratios, took.Seconds()/plain.Seconds())
 	}
-	time.Sleep(time.Second) // until then git does not trust the files' times, and reads them all
+	// Git reads every file of a new checkout until its index has been written a second later, as an agent's first status does.
+	time.Sleep(time.Second)
+	s.do("git", "-C", author.Worktree, "status")
 	addFiles(author.Worktree, 3, newText(s.seed+1))
 	return []float64{ratios.median(), echoes.percentile(95), s.timeHook(client, decode[roster](client.call("list_panels", "{}")).Session, author.ID)}
 }

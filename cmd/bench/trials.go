@@ -19,8 +19,8 @@ type trial struct {
 	run func(s *stage) (read func() []float64)
 }
 
-// afterwork is how long after a flood caucus may still compress its history.
-const afterwork = 2200 * time.Millisecond
+// afterwork is how long after a flood caucus may still compress its history and return memory.
+const afterwork = 1800 * time.Millisecond
 
 // row is one line of the comparison.
 type row struct {
