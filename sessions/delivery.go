@@ -36,6 +36,7 @@ type delivery struct {
 	since     time.Time
 	entered   time.Time // the last Enter
 	enters    int
+	outputs   uint64 // the console's count at the last Enter
 	pastes    int
 	suspended bool // by a dialog, which may have swallowed the paste
 	stalled   bool
@@ -216,10 +217,9 @@ func (e *Engine) continueDelivery(p *panel) {
 		e.abandonDelivery(p, "it stalled: the agent did not accept Enter")
 	case overdue && e.due(d.since, giveUpAfter):
 		e.abandonDelivery(p, "it stalled: no turn began")
-	case holds && e.due(d.entered, enterRetry) && (d.enters > 0 || e.due(d.since, r.backend.Profile().EnterDelay)),
-		!r.hasComposer && d.enters == 0 && e.due(d.since, blindEcho):
+	case holds && e.mayEnter(p), !r.hasComposer && d.enters == 0 && e.due(d.since, blindEcho):
 		e.press(p, "\r")
-		d.entered, d.enters = e.now, d.enters+1
+		d.entered, d.enters, d.outputs = e.now, d.enters+1, r.outputs
 		e.due(d.entered, enterRetry)
 	case overdue:
 		if !d.stalled && !p.Main {
@@ -230,6 +230,15 @@ func (e *Engine) continueDelivery(p *panel) {
 		d.suspended = true // a dialog that we cannot read
 		e.releaseKeys(p)
 	}
+}
+
+// mayEnter reports whether it is time for the first Enter, or for another.
+func (e *Engine) mayEnter(p *panel) bool {
+	d, profile := p.run.delivery, p.run.backend.Profile()
+	if d.enters == 0 {
+		return e.due(d.since, profile.EnterDelay)
+	}
+	return e.due(d.entered, enterRetry) && (!profile.EntersPileUp || p.run.outputs != d.outputs)
 }
 
 // resumeDelivery picks up after a dialog has closed, and reports whether the steps can go on.
