@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -28,6 +29,8 @@ func runPools(engine *sessions.Engine, request json.RawMessage) ([]mcpserver.Too
 	if err := json.Unmarshal(request, &plan); err != nil {
 		return nil, err
 	}
+	// A pool keeps under a megabyte, and by default its heap would grow to four between collections.
+	debug.SetGCPercent(35)
 	if !plan.OnDemand {
 		context.AfterFunc(interruption(), engine.Stop)
 	}

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -81,18 +82,28 @@ func TestMeshEachTaskGetsOneResultWhilePoolsAreKilled(t *testing.T) {
 func eachHistory(b *testing.B, run func(b *testing.B, m meshWorld)) {
 	for _, finished := range []int{0, 100_000} {
 		m := meshIn(b, rig.New(b), echoCard)
-		for i := range finished {
-			id := fmt.Sprintf("%036d", i)
-			for _, path := range []string{
-				m.box.Path(mailbox.Outbox, id+".result.json"), m.box.Path(mailbox.Processed, id+".task.json"),
-				m.box.LogPath(mailbox.TaskID(id), mailbox.Stdout), m.box.LogPath(mailbox.TaskID(id), mailbox.Stderr),
-			} {
-				m.must(os.WriteFile(path, nil, 0o600))
-			}
-		}
-		m.up()
-		b.Run(fmt.Sprintf("finished=%d", finished), func(b *testing.B) { run(b, m) })
+		fill := sync.OnceFunc(func() { m.fill(finished) })
+		b.Run(fmt.Sprintf("finished=%d", finished), func(b *testing.B) {
+			fill()
+			m.t = b
+			m.up()
+			run(b, m)
+		})
 	}
+}
+
+// fill leaves the files of so many finished tasks.
+func (m meshWorld) fill(tasks int) {
+	for i := range tasks {
+		id := fmt.Sprintf("%036d", i)
+		for _, path := range []string{
+			m.box.Path(mailbox.Outbox, id+".result.json"), m.box.Path(mailbox.Processed, id+".task.json"),
+			m.box.LogPath(mailbox.TaskID(id), mailbox.Stdout), m.box.LogPath(mailbox.TaskID(id), mailbox.Stderr),
+		} {
+			m.must(os.WriteFile(path, nil, 0o600))
+		}
+	}
+	syscall.Sync()
 }
 
 func medianMillis(n int, measure func() time.Duration) float64 {
@@ -122,7 +133,7 @@ func BenchmarkMesh(b *testing.B) {
 
 		memory, _ := os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", m.box.Pools()[0])) // Linux only
 		for line := range strings.Lines(string(memory)) {
-			if fields := strings.Fields(line); fields[0] == "Rss:" || fields[0] == "Pss:" {
+			if fields := strings.Fields(line); fields[0] == "Pss:" || fields[0] == "Anonymous:" {
 				kb, _ := strconv.ParseFloat(fields[1], 64)
 				b.ReportMetric(kb/1024, "MB-"+strings.TrimSuffix(fields[0], ":"))
 			}

@@ -31,7 +31,7 @@ func bridge(name string) []string {
 
 // BuiltIn returns the cards that init writes.
 func BuiltIn() []Card {
-	worker := func(cli backend.CLI, window int, description string, strengths ...string) Card {
+	worker := func(cli backend.CLI, window Whole, description string, strengths ...string) Card {
 		name := string(cli) + "-worker"
 		return Card{
 			Name: name, Description: description, Model: string(cli), ContextWindow: window, Strengths: strengths,

@@ -11,8 +11,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -32,7 +34,7 @@ type Card struct {
 	Name          string            `json:"name"`
 	Description   string            `json:"description"`
 	Model         string            `json:"model"`
-	ContextWindow int               `json:"contextWindow"`
+	ContextWindow Whole             `json:"contextWindow"`
 	Strengths     []string          `json:"strengths"`
 	CLI           backend.CLI       `json:"agent_cli,omitempty"`
 	Command       []string          `json:"cliCommand"`
@@ -97,7 +99,7 @@ func (c *Card) build() error {
 	} else if slices.Equal(command, bridge(c.Name)) {
 		command = nil
 	}
-	first, err := level{CLI: cli, Command: command}.resolve()
+	first, err := level{CLI: cli, Command: command, Env: c.Env}.resolve()
 	if err != nil {
 		return err
 	} else if first.CLI == "" {
@@ -122,6 +124,11 @@ func (c *Card) build() error {
 // resolve checks a level. A command wins over a CLI, as in crew.yaml. A level has one try unless it asks for more.
 func (l level) resolve() (resolved roles.Level, err error) {
 	resolved = roles.Level{Label: l.Label, Model: l.Model, Env: l.Env, MaxRestarts: max(int(l.MaxRestarts), 1), Timeout: time.Duration(l.Timeout) * time.Second}
+	for name := range l.Env {
+		if name == "" || strings.ContainsAny(name, "= \x00") {
+			return resolved, fmt.Errorf("%q cannot be a variable's name", name)
+		}
+	}
 	if len(l.Command) == 0 && l.Line != "" {
 		if l.Command, err = roles.SplitCommand(l.Line); err != nil {
 			return resolved, err
@@ -143,11 +150,27 @@ func (l level) resolve() (resolved roles.Level, err error) {
 	return resolved, nil
 }
 
+// Whole is an integer, which may be written as 3.0, 3e5 or "3".
+type Whole int64
+
+// UnmarshalJSON leaves w as it is for null.
+func (w *Whole) UnmarshalJSON(data []byte) error {
+	if string(data) == "null" {
+		return nil
+	}
+	n, err := strconv.ParseFloat(strings.Trim(string(data), `"`), 64)
+	if err != nil || n != math.Trunc(n) || math.Abs(n) > 1<<53 {
+		return fmt.Errorf("%.40s is not a whole number", data)
+	}
+	*w = Whole(n)
+	return nil
+}
+
 // Config is how a worker's pool runs.
 type Config struct {
-	PoolSize  int   `json:"poolSize"`
-	TimeoutMs int64 `json:"timeoutMs"`       // of a task that sets none
-	IdleMs    int64 `json:"idleMs,omitzero"` // after which a pool that a sender started leaves
+	PoolSize  Whole `json:"poolSize"`
+	TimeoutMs Whole `json:"timeoutMs"`       // of a task that sets none
+	IdleMs    Whole `json:"idleMs,omitzero"` // after which a pool that a sender started leaves
 }
 
 // MaxPoolSize is the most tasks that one pool runs at once.

@@ -27,7 +27,7 @@ func newChanges() *changes { return &changes{seen: make(chan struct{}, 1), added
 // add reports whether any path is new. One that has gone is not watched.
 func (c *changes) add(paths ...string) (grew bool) {
 	if c.watcher == nil && c.err == nil {
-		if c.watcher, c.err = watch(); c.err == nil {
+		if c.watcher, c.err = fsnotify.NewWatcher(); c.err == nil {
 			go c.relay()
 		}
 	}
@@ -156,7 +156,7 @@ func followEvents(ctx context.Context, home mailbox.Home, lookBack int64, change
 	defer log.file.Close()
 	_, _ = log.file.Seek(-lookBack, io.SeekEnd) // a shorter log is read from its start
 	if changes.add(home.EventsPath()); changes.err != nil {
-		return changes.err
+		return errCannotWatch(changes.err)
 	}
 	for log.read(); more(); log.read() {
 		select {

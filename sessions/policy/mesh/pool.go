@@ -6,6 +6,7 @@
 //	inbox/ changed ────────► the queue, oldest first ─► a free slot claims and runs a task
 //	cancel/ changed ───────► its task is withdrawn or stopped
 //	affinity/ changed ─────► a turn that waited for its context can start
+//	contexts/ changed ─────► the timer is set for the next context to fall idle
 //	workers/ changed ──────► another pool is watched, and what it leaves on dying is recovered
 //	a slot came free, or a timer ran out (a half-written task, an idle context, an idle pool)
 package mesh
@@ -77,7 +78,7 @@ type pool struct {
 type slot struct {
 	label string
 	desk  *sessions.Desk // nil past the session's limit on panels
-	task  mailbox.Task
+	task  mailbox.TaskID
 }
 
 func openPool(engine *sessions.Engine, plan Plan, agent string) (*pool, error) {
@@ -92,7 +93,7 @@ func openPool(engine *sessions.Engine, plan Plan, agent string) (*pool, error) {
 	if p.config, err = card.LoadConfig(box.Dir()); err != nil {
 		return nil, err
 	}
-	for n := range cmp.Or(plan.Workers, p.config.PoolSize) {
+	for n := range cmp.Or(plan.Workers, int(p.config.PoolSize)) {
 		s := &slot{label: fmt.Sprintf("%s-%d", agent, n+1)}
 		s.desk, _ = engine.OpenDesk(s.label)
 		p.free = append(p.free, s)
@@ -100,7 +101,7 @@ func openPool(engine *sessions.Engine, plan Plan, agent string) (*pool, error) {
 	if err := box.Create(); err != nil {
 		return nil, err
 	}
-	if p.watcher, err = watch(box.Path(mailbox.Inbox), box.Path(mailbox.Cancels), box.Path(mailbox.Affinity), box.Path(mailbox.Workers)); err != nil {
+	if p.watcher, err = watch(box, mailbox.Inbox, mailbox.Cancels, mailbox.Affinity, mailbox.Contexts, mailbox.Workers); err != nil {
 		return nil, err
 	}
 	if p.Worker, err = box.Join(string(engine.ID())); err != nil {
@@ -111,19 +112,22 @@ func openPool(engine *sessions.Engine, plan Plan, agent string) (*pool, error) {
 	return p, nil
 }
 
-func watch(paths ...string) (*fsnotify.Watcher, error) {
+func watch(box mailbox.Box, folders ...mailbox.Folder) (*fsnotify.Watcher, error) {
 	watcher, err := fsnotify.NewWatcher()
-	for _, path := range paths {
-		if err == nil {
-			if err = watcher.Add(path); err != nil {
-				watcher.Close()
-			}
+	if err != nil {
+		return nil, errCannotWatch(err)
+	}
+	for _, folder := range folders {
+		if err := watcher.Add(box.Path(folder)); err != nil {
+			watcher.Close()
+			return nil, errCannotWatch(err)
 		}
 	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot watch the mailbox: %w; the system's limit on file watches may be used up", err)
-	}
 	return watcher, nil
+}
+
+func errCannotWatch(cause error) error {
+	return fmt.Errorf("cannot watch the mailbox: %w; the system's limit on file watches may be used up", cause)
 }
 
 func (p *pool) serve(ctx context.Context) {
@@ -196,6 +200,8 @@ func (p *pool) notice(ctx context.Context, event fsnotify.Event) {
 		}
 	case p.Path(mailbox.Cancels):
 		p.cancel(mailbox.TaskID(filepath.Base(event.Name)))
+	case p.Path(mailbox.Affinity), p.Path(mailbox.Contexts):
+		p.sweep.Reset(0)
 	case p.Path(mailbox.Workers):
 		p.watchPeers(ctx)
 	}
@@ -206,8 +212,11 @@ func (p *pool) rescan(ctx context.Context) {
 	queued, err := p.Queued()
 	p.check(err)
 	for _, id := range queued {
-		p.look(id)
+		if task, err := p.Peek(id); err == nil {
+			p.queue = append(p.queue, waitingOf(task))
+		}
 	}
+	slices.SortFunc(p.queue, byAge)
 	markers, err := mailbox.List(p.Path(mailbox.Cancels), "")
 	p.check(err)
 	for _, id := range markers {
@@ -220,7 +229,7 @@ func (p *pool) rescan(ctx context.Context) {
 func (p *pool) look(id mailbox.TaskID) {
 	p.queue.remove(id)
 	if task, err := p.Peek(id); err == nil {
-		p.queue.add(task)
+		p.queue.add(waitingOf(task))
 	}
 }
 
@@ -304,7 +313,7 @@ func (p *pool) take(next waiting) (gone bool, err error) {
 
 func (p *pool) begin(task mailbox.Task) {
 	s := p.free[0]
-	p.free, s.task = p.free[1:], task
+	p.free, s.task = p.free[1:], task.ID
 	if s.desk != nil && s.desk.Context().Err() != nil { // the user closed it
 		s.desk, _ = p.engine.OpenDesk(s.label)
 	}
@@ -325,11 +334,7 @@ func (p *pool) begin(task mailbox.Task) {
 
 // release frees a slot. The lowest is used first, so that a quiet pool works in the panel that has the focus.
 func (p *pool) release(s *slot) {
-	delete(p.running, s.task.ID)
-	if s.task.InContext() {
-		p.sweep.Reset(0)
-	}
-	s.task = mailbox.Task{}
+	delete(p.running, s.task)
 	p.free = append(p.free, s)
 	slices.SortFunc(p.free, func(a, b *slot) int { return cmp.Compare(a.label, b.label) })
 }

@@ -20,7 +20,7 @@ type waiting struct {
 // queue is the inbox, oldest first.
 type queue []waiting
 
-func (q *queue) add(task mailbox.Task) {
+func waitingOf(task mailbox.Task) waiting {
 	const writing = 300 * time.Millisecond // a guess at the longest pause of a script that writes straight into the inbox
 	entry := waiting{id: task.ID, context: task.Context, created: task.CreatedAt.Time, posted: task.Posted}
 	if entry.created.IsZero() {
@@ -29,10 +29,14 @@ func (q *queue) add(task mailbox.Task) {
 	if task.Malformed != nil {
 		entry.settled = time.Now().Add(writing)
 	}
+	return entry
+}
+
+func byAge(a, b waiting) int { return cmp.Or(a.created.Compare(b.created), a.posted.Compare(b.posted)) }
+
+func (q *queue) add(entry waiting) {
 	// Among equals it goes last, which keeps the order in which they were seen.
-	at, _ := slices.BinarySearchFunc(*q, entry, func(queued, entry waiting) int {
-		return cmp.Or(queued.created.Compare(entry.created), queued.posted.Compare(entry.posted), -1)
-	})
+	at, _ := slices.BinarySearchFunc(*q, entry, func(queued, entry waiting) int { return cmp.Or(byAge(queued, entry), -1) })
 	*q = slices.Insert(*q, at, entry)
 }
 

@@ -15,7 +15,7 @@ type Agent struct {
 	Name          string      `json:"name"`
 	Description   string      `json:"description"`
 	Model         string      `json:"model"`
-	ContextWindow int         `json:"contextWindow"`
+	ContextWindow card.Whole  `json:"contextWindow"`
 	Strengths     []string    `json:"strengths"`
 	Binary        string      `json:"binary"`
 	Ready         bool        `json:"ready"`
@@ -28,10 +28,10 @@ type Agent struct {
 
 // Load is how busy a worker is.
 type Load struct {
-	Queued   int     `json:"inboxDepth"`
-	Claimed  int     `json:"claimedDepth"`
-	PoolSize int     `json:"poolSize"`
-	Factor   float64 `json:"loadFactor"` // above 1, tasks wait
+	Queued   int        `json:"inboxDepth"`
+	Claimed  int        `json:"claimedDepth"`
+	PoolSize card.Whole `json:"poolSize"`
+	Factor   float64    `json:"loadFactor"` // above 1, tasks wait
 }
 
 // Agents describes every worker, as a pool started with env would find it.

@@ -146,8 +146,9 @@ func (w *wait) await(ctx context.Context) (mailbox.Result, error) {
 	defer checkup.Stop()
 	defer changes.close()
 	for {
+		w.noteClaim() // first, so that a task which moves on meanwhile is found at one place or the other
 		result, err := w.box.Result(w.id)
-		if w.noteClaim(); !errors.Is(err, fs.ErrNotExist) {
+		if !errors.Is(err, fs.ErrNotExist) {
 			return result, err
 		}
 		var soon <-chan time.Time

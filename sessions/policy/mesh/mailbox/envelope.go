@@ -15,6 +15,7 @@ import (
 const (
 	MaxPrompt    = 16 << 20
 	maxRequest   = 8 * MaxPrompt // the largest prompt fits however JSON escapes it
+	maxMillis    = 1e15 - 1      // JavaScript holds it exactly
 	maxOwnerHint = 64            // in UTF-16 units, as crewmate counts
 )
 
@@ -31,6 +32,9 @@ func (t Time) MarshalJSON() ([]byte, error) { return []byte(`"` + t.String() + `
 
 // Millis is a span in milliseconds.
 type Millis int64
+
+// UnmarshalJSON accepts a whole number however it is written.
+func (m *Millis) UnmarshalJSON(data []byte) error { return (*card.Whole)(m).UnmarshalJSON(data) }
 
 // Duration converts m. One too long to hold, with room for sums, counts as decades.
 func (m Millis) Duration() time.Duration {
@@ -126,8 +130,8 @@ func (r Request) Check() error {
 		return errors.New("it has no prompt")
 	case len(*r.Prompt) > MaxPrompt:
 		return fmt.Errorf("the prompt is over the limit of %d MiB; put the text in a file and send its path", MaxPrompt>>20)
-	case r.Timeout < 0:
-		return errors.New("the timeout must be a positive number of milliseconds")
+	case r.Timeout < 0 || r.Timeout > maxMillis:
+		return errors.New("the timeout must be a positive number of milliseconds, of at most 15 digits")
 	case r.NewContext && r.Context != "":
 		return Errorf(ContextArgsClash, "a task either continues a context or starts one; ask for only one")
 	case r.Context != "":
@@ -140,8 +144,8 @@ func (r Request) Check() error {
 func CheckNewContext(ownerHint string, ttl Millis) error {
 	if len(utf16.Encode([]rune(ownerHint))) > maxOwnerHint {
 		return fmt.Errorf("the owner hint is over %d characters; shorten it", maxOwnerHint)
-	} else if ttl < 0 {
-		return errors.New("the time to live must be a positive number of milliseconds")
+	} else if ttl < 0 || ttl > maxMillis {
+		return errors.New("the time to live must be a positive number of milliseconds, of at most 15 digits")
 	}
 	return nil
 }
