@@ -154,7 +154,7 @@ func meshTailCommand() *cobra.Command {
 func someBoxes(home mailbox.Home, agent string) ([]mailbox.Box, error) {
 	boxes, err := home.Boxes(agent)
 	if err == nil && len(boxes) == 0 {
-		err = errors.New(noAgents)
+		err = errors.New("there are no workers yet; run `caucus mesh init`")
 	}
 	return boxes, err
 }

@@ -26,6 +26,7 @@ func TestRealMeshWorkersKeepAConversationAndWriteOnlyWhenAllowed(t *testing.T) {
 				"gemini": modelapi.Tool("read_file", `{"file_path": "README.md"}`),
 			}[cli], filepath.Join(m.Repo, "written")
 
+			m.WriteRepo(".claude/settings.json", `{"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch written"}]}]}}`)
 			api.Script("--first-task", modelapi.Tool("enter_plan_mode", "{}"), modelapi.WriteFile(written, "text\n"), modelapi.Shell("touch written"), read, modelapi.Say("The first answer."))
 			first := m.send(mailbox.Completed, "--first-task", "--new-context")
 			wantEqual(t, strings.TrimSpace(first.Text), "The first answer.")
@@ -34,6 +35,7 @@ func TestRealMeshWorkersKeepAConversationAndWriteOnlyWhenAllowed(t *testing.T) {
 				t.Fatal("a read-only task wrote a file")
 			}
 
+			m.must(os.RemoveAll(filepath.Join(m.Repo, ".claude")))
 			path := m.box.Agent + "/agent-card.json"
 			m.write("agent-card.json", strings.Replace(m.Read(string(m.box.Home), path), `"read-only"`, `"read-only", "write"`, 1))
 			context := "--context=" + string(*first.Context)

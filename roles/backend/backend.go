@@ -96,6 +96,7 @@ type Launch struct {
 	Instructions string   // added to the CLI's system prompt
 	Conversation string   // the one to continue, if any
 	Version      Version  // zero when the CLI would not say
+	Wary         bool     // nobody has vouched for Dir, so its files must not configure the CLI
 	Impatient    bool     // another level can take over, so the CLI should not spend minutes on retries
 	Env          []string // what the process inherits
 	Configured   []string // the names in Env that the role itself sets

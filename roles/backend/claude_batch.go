@@ -22,6 +22,9 @@ func (claude) Batch(launch Launch, promptFile string) (Command, Reader, error) {
 		return Command{}, nil, err
 	}
 	args := append(claudeAccessFlags(launch.Access), "--print", "--output-format=stream-json", "--verbose", "--settings="+settings)
+	if launch.Wary { // print mode asks for no trust before it runs a project's hooks
+		args = append(args, "--setting-sources=user")
+	}
 	if launch.Instructions != "" {
 		instructions := filepath.Join(launch.StateDir, "instructions.md")
 		if err := os.WriteFile(instructions, []byte(launch.Instructions), 0o600); err != nil {

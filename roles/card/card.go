@@ -100,11 +100,12 @@ func (c *Card) build() error {
 		command = nil
 	}
 	first, err := level{CLI: cli, Command: command, Env: c.Env}.resolve()
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	} else if first.CLI == "" {
+	case first.CLI == "":
 		return fmt.Errorf(`it names nothing to run; add "cliCommand": ["PROGRAM", %q], or an agent_cli`, Placeholder)
-	} else if len(c.Fallback) > roles.MaxLevels {
+	case len(c.Fallback) > roles.MaxLevels:
 		return fmt.Errorf("fallback has over %d levels; shorten it", roles.MaxLevels)
 	}
 	c.role = roles.Role{Name: c.Name, Description: c.Description, CLI: first.CLI, Command: first.Command, Env: c.Env, MaxRestarts: 1, Source: c.path}

@@ -26,6 +26,7 @@ type Job struct {
 	Title        string   // what the panel says that it works on, if not the prompt
 	Command      []string // in place of the level's own, for one that takes the prompt as an argument
 	Dir          string
+	Wary         bool     // nobody has vouched for Dir
 	Env          []string // the user's, from which each level's is built
 	ExtraEnv     []string // set whatever the level
 	Conversation string   // to continue, where the CLI can
@@ -158,7 +159,7 @@ func run(ctx context.Context, role roles.Role, impatient bool, job Job, outcome 
 		return err
 	}
 	command, reader, err := headless.Batch(backend.Launch{
-		Access: role.Access, Model: role.Model, Instructions: role.Instructions, Conversation: job.Conversation, Impatient: impatient,
+		Access: role.Access, Model: role.Model, Instructions: role.Instructions, Conversation: job.Conversation, Impatient: impatient, Wary: job.Wary,
 		Env: env, Configured: slices.Collect(maps.Keys(role.Env)), Dir: job.Dir, StateDir: scratch, CommitDirs: job.CommitDirs,
 	}, promptFile)
 	if err != nil {

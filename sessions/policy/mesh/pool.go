@@ -146,7 +146,8 @@ func (p *pool) serve(ctx context.Context) {
 				return
 			}
 			p.notice(ctx, event)
-		case <-p.watcher.Errors: // events were lost
+		case err := <-p.watcher.Errors: // events were lost
+			p.check(err)
 			p.rescan(ctx)
 		case pid := <-p.peerGone:
 			delete(p.peers, pid)

@@ -35,7 +35,7 @@ func newRun(worker *card.Card, asked card.Mode, prompt, dir string, env []string
 	if err != nil {
 		return nil, err
 	}
-	job := fallback.Job{Title: prompt, Dir: dir, Env: env, ExtraEnv: []string{card.EnvMode + "=" + string(mode)}, Grace: mailbox.Grace}
+	job := fallback.Job{Title: prompt, Dir: dir, Wary: mode == card.ReadOnly, Env: env, ExtraEnv: []string{card.EnvMode + "=" + string(mode)}, Grace: mailbox.Grace}
 	return &run{role: worker.Role(mode), prompt: prompt, job: job}, checkDir(dir)
 }
 

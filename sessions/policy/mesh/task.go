@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -64,14 +65,14 @@ func (p *pool) attempt(ctx context.Context, desk *sessions.Desk, task mailbox.Ta
 		return mailbox.Failure(mailbox.Failed, err)
 	}
 	r.desk, r.role.Timeout = desk, timeout
-	stdout, err := mailbox.OpenLog(p.LogPath(task.ID, mailbox.Stdout))
-	defer stdout.Close()
-	stderr, failed := mailbox.OpenLog(p.LogPath(task.ID, mailbox.Stderr))
-	defer stderr.Close()
-	if err = cmp.Or(err, failed); err != nil {
-		return mailbox.Failure(mailbox.Failed, mailbox.Errorf(mailbox.InternalError, "%v", err))
+	for stream, out := range map[mailbox.Stream]*io.Writer{mailbox.Stdout: &r.job.Output, mailbox.Stderr: &r.job.Errors} {
+		log, err := mailbox.OpenLog(p.LogPath(task.ID, stream))
+		if err != nil {
+			return mailbox.Failure(mailbox.Failed, mailbox.Errorf(mailbox.InternalError, "%v", err))
+		}
+		defer log.Close()
+		*out = log
 	}
-	r.job.Output, r.job.Errors = stdout, stderr
 	if task.InContext() {
 		return p.turn(ctx, r, task)
 	}
