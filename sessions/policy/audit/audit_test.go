@@ -57,13 +57,12 @@ func take(t *testing.T, seat *Seat, id string, outcome fallback.Outcome) (prompt
 	return job.Prompt, blame
 }
 
-func expectEnd(ctx context.Context, t *testing.T, a *Audit, state State, tally string) Summary {
+func expectEnd(ctx context.Context, t *testing.T, a *Audit, state State, tally string) {
 	t.Helper()
 	summary := a.Close(ctx)
 	if stored, err := Inspect(a.config); summary.State != state || summary.Tally() != tally || err != nil || stored.Message != summary.Message {
 		t.Fatalf("got %+v, and later %+v, %v; want %s with %s", summary, stored, err, state, tally)
 	}
-	return summary
 }
 
 func TestBadRowBacksOffAloneReturnsAndAtLastFails(t *testing.T) {

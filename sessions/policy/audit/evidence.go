@@ -54,10 +54,10 @@ func checkEvidence(evidence []string, dir string) ([]string, error) {
 
 // findCited returns the shortest end of text that names a file. A path may hold spaces and brackets, and follow either.
 func findCited(text, dir string) (path string, found bool) {
-	const longest = 1024
-	for start := len(text) - 1; start >= max(0, len(text)-longest); start-- {
+	const mostWords = 16
+	for start, tried := len(text)-1, 0; start >= 0 && tried < mostWords; start-- {
 		if start == 0 || strings.IndexByte(" \t,;"+openers, text[start-1]) >= 0 {
-			path = strings.TrimRight(text[start:], "`'\"*")
+			path, tried = strings.TrimRight(text[start:], "`'\"*"), tried+1
 			if info, err := os.Stat(under(dir, path)); err == nil && info.Mode().IsRegular() {
 				return path, true
 			}

@@ -39,11 +39,15 @@ func render(out io.Writer, s Summary, rows []ledger.Row) {
 	verdicts := map[Verdict]int{}
 	for _, row := range rows {
 		if row.Status == ledger.Audited || row.Status == ledger.Reviewed {
-			verdicts[Verdict(row.Field("verdict"))]++
+			verdict, _ := splitVerdict(row.Field("verdict"), []Verdict{Pass, Fail, Uncertain}) // a person may have written it
+			verdicts[verdict]++
 		}
 	}
-	fmt.Fprintf(out, "- %d rows: %s\n- Findings: %d PASS, %d FAIL, %d UNCERTAIN\n\n", s.Total, s.Tally(), verdicts[Pass], verdicts[Fail], verdicts[Uncertain])
-	fmt.Fprint(out, "| id | status | verdict | reviewer_verdict | notes | error | evidence |\n|---|---|---|---|---|---|---|\n")
+	fmt.Fprintf(out, "- %d rows: %s\n- Findings: %d PASS, %d FAIL, %d UNCERTAIN\n", s.Total, s.Tally(), verdicts[Pass], verdicts[Fail], verdicts[Uncertain])
+	if verdicts[""] > 0 {
+		fmt.Fprintf(out, "- Finished with none of those verdicts: %d\n", verdicts[""])
+	}
+	fmt.Fprint(out, "\n| id | status | verdict | reviewer_verdict | notes | error | evidence |\n|---|---|---|---|---|---|---|\n")
 	for _, row := range rows {
 		fmt.Fprintf(out, "| %s | %s |", asText(row.ID), row.Status)
 		for _, field := range []string{"verdict", "reviewer_verdict", "notes", "diagnostics", "evidence"} {

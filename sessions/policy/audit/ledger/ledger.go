@@ -19,6 +19,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -81,7 +82,7 @@ func Open(options Options) (_ *Ledger, err error) {
 	if l.checkpoints, err = openCheckpoints(options.StateDir, path); err != nil {
 		return nil, err
 	}
-	if l.journal, err = os.OpenFile(journalPath(path), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600); err != nil {
+	if l.journal, err = os.OpenFile(journalPath(path), os.O_WRONLY|os.O_APPEND|os.O_CREATE|syscall.O_NOFOLLOW, 0o600); err != nil {
 		return nil, err
 	}
 	if len(l.checkpoints.taken) == 0 {

@@ -130,7 +130,7 @@ func parseRow(text string) (Row, error) {
 		case "claimed_by":
 			claimed = value.Str != ""
 		case "reviewer_verdict":
-			review = value.Str
+			review = strings.TrimSpace(value.Str)
 		case "reviewer_needs_reaudit":
 			disputed = value.Bool()
 		}
