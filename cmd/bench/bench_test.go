@@ -85,7 +85,8 @@ func TestTargetsFollowTheBetterPeer(t *testing.T) {
 
 func TestGoBenchmarksBecomeRows(t *testing.T) {
 	got := benchmarkRows("goos: linux\nBenchmarkSend/pool=3-2   \t      50\t  12500000 ns/op\t  140.2 tasks/s\nPASS\n")
-	if want := []string{"Send/pool=3", "12.5 ms/op, 140 tasks/s"}; len(got) != 1 || !slices.Equal(got[0], want) {
+	want := table{{"Send/pool=3", "12.5 ms", "", ""}, {"Send/pool=3", "140 tasks/s", "130", "yes"}}
+	if !slices.EqualFunc(got, want, slices.Equal) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -51,6 +51,9 @@ func features() []feature {
 			{"Spawn, as a ratio to `git worktree add`", 1.2, true}, {"Key to glyph meanwhile, p95", keyLimit, true},
 			{label: hook + "in a worktree", limit: hookLimit},
 		}, timeRepository},
+		{"feature/crew", "agents", [2]int{3, 30}, []timing{{label: "`crew status`"}}, timeCrew},
+		{"feature/audit", "rows", [2]int{10_000, 100_000}, []timing{{label: "`crew status` during an audit"}, {label: "`crew monitor`, first frame"}}, timeAudit},
+		{"feature/mesh", "finished tasks", [2]int{1000, 10_000}, []timing{{label: "`mesh status`"}}, timeMesh},
 	}
 }
 

@@ -34,6 +34,7 @@ type bench struct {
 	chosen *regexp.Regexp
 	with   []string
 	rounds int
+	long   bool
 	seed   uint64
 	faults int
 }
@@ -56,6 +57,7 @@ func main() {
 	flag.IntVar(&b.rounds, "rounds", 3, "how many interleaved rounds the medians are taken over")
 	flag.Uint64Var(&b.seed, "seed", 1, "the seed of the generated text")
 	flag.StringVar(&b.caucus, "caucus", "", "the `binary` to measure (default: build this checkout)")
+	flag.BoolVar(&b.long, "long", false, "also run the Go benchmarks that take minutes, whose names start with long/")
 	list := flag.Bool("list", false, "print the names of the measurements")
 	flag.Parse()
 	if flag.NArg() > 0 || b.rounds < 1 {

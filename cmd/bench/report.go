@@ -121,11 +121,14 @@ func (r results) judge(row row) []string {
 	if math.IsNaN(limit) || r[cell{row.label, native}] == nil {
 		return []string{row.goal.text, "unknown"}
 	}
-	met := ours <= limit
-	if row.goal.atLeast {
-		met = ours >= limit
+	return []string{row.goal.text + ": " + figure(limit), verdict(meets(ours, limit, row.goal.atLeast))}
+}
+
+func meets(value, limit float64, atLeast bool) bool {
+	if atLeast {
+		return value >= limit
 	}
-	return []string{row.goal.text + ": " + figure(limit), verdict(met)}
+	return value <= limit
 }
 
 func (r results) table(trials []trial, contenders []contender) table {

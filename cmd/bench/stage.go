@@ -37,7 +37,9 @@ func (s *stage) open(panels int) {
 	for i := range programs {
 		programs[i] = []string{s.self, playerCommand, socket, strconv.Itoa(i)}
 	}
-	s.tty = s.openTerminal(s.start(s.world, s.binary, programs), s.name != bare, nil)
+	s.tty = s.newTerminal()
+	s.tty.blind = s.name == bare
+	s.tty.run(s.start(s.world, s.binary, programs))
 	s.players, s.conns = make([]*json.Decoder, panels), make([]net.Conn, panels)
 	for range panels {
 		conn, err := listener.Accept()

@@ -9,22 +9,44 @@ import (
 	"time"
 )
 
-// suite is a package's Go benchmarks.
-type suite struct{ name, pkg string }
+// suite is some of a package's Go benchmarks.
+type suite struct {
+	name, pkg, pattern, count string
+	long                      bool // it takes minutes
+}
 
 func suites() []suite {
-	return []suite{{"go/e2e", "caucus/cmd/e2e"}, {"go/worktree", "caucus/worktree"}}
+	const e2e = "caucus/cmd/e2e"
+	return []suite{
+		{"go/switch", e2e, "Switch", "3x", false},
+		{"go/audit", e2e, "Audit/^1000$", "1x", false},
+		{"go/mesh", e2e, "Mesh/=0$", "200x", false},
+		{"long/audit", e2e, "Audit/^100000$", "1x", true},
+		{"long/mesh", e2e, "Mesh/=100000$", "200x", true},
+		{"long/worktree", "caucus/worktree", ".", "3x", true},
+	}
+}
+
+// bound returns the target for figures in a unit, if they have one.
+func bound(unit string) (limit float64, atLeast bool) {
+	return map[string]float64{
+		"ms/switch": 2000, "×xargs": 3, "peak-MB": 300, "ms/send": 25, "tasks/s": 130, "MB-Pss": 20, "ms/cancel": 50, "x-git-worktree-add": 1.2,
+	}[unit], unit == "tasks/s"
 }
 
 func (b *bench) runSuites() table {
-	out := table{{"Go benchmark", "Figures"}}
+	out := table{{"Go benchmark", "Figure", "Target", "Met"}}
 	for _, s := range suites() {
-		if !b.chosen.MatchString(s.name) {
+		if !b.chosen.MatchString(s.name) || s.long && !b.long {
 			continue
 		}
 		began := time.Now()
 		b.note(s.name, attempt(func() {
-			out = append(out, benchmarkRows(output(exec.CommandContext(b.stop, "go", "test", "-run", "^$", "-bench", ".", s.pkg)))...)
+			rows := benchmarkRows(output(exec.CommandContext(b.stop, "go", "test", "-run", "^$", "-bench", s.pattern, "-benchtime", s.count, s.pkg)))
+			if rows == nil {
+				rows = table{{s.pattern, "skipped", "", ""}}
+			}
+			out = append(out, rows...)
 		}))
 		log.Printf("%s took %.0f s", s.name, time.Since(began).Seconds())
 	}
@@ -33,18 +55,20 @@ func (b *bench) runSuites() table {
 
 var benchmarkLine = regexp.MustCompile(`(?m)^Benchmark(\S+?)(?:-\d+)?[ \t]+\d+[ \t]+(.*)$`)
 
-// benchmarkRows reads what `go test -bench` prints.
+// benchmarkRows makes a row of each figure that `go test -bench` prints.
 func benchmarkRows(printed string) (rows table) {
 	for _, match := range benchmarkLine.FindAllStringSubmatch(printed, -1) {
-		var figures []string
 		for words := strings.Fields(match[2]); len(words) >= 2; words = words[2:] {
 			value, unit := must(strconv.ParseFloat(words[0], 64)), words[1]
 			if unit == "ns/op" {
-				value, unit = value/1e6, "ms/op"
+				value, unit = value/1e6, "ms"
 			}
-			figures = append(figures, figure(value)+" "+unit)
+			target, met := "", ""
+			if limit, atLeast := bound(unit); limit > 0 {
+				target, met = figure(limit), verdict(meets(value, limit, atLeast))
+			}
+			rows = append(rows, []string{match[1], figure(value) + " " + unit, target, met})
 		}
-		rows = append(rows, []string{match[1], strings.Join(figures, ", ")})
 	}
 	return rows
 }

@@ -25,41 +25,48 @@ const (
 
 // terminal is the user's side of a PTY.
 type terminal struct {
-	w        *world
-	master   *os.File
-	emulator *term.Terminal
-	started  time.Time
-	received atomic.Int64
+	w             *world
+	master, slave *os.File
+	emulator      *term.Terminal
+	blind         bool // output is only searched for marks, which is as fast as a terminal can be
+	received      atomic.Int64
 
 	mu      sync.Mutex
 	awaited func(chunk []byte) bool
 	arrived chan time.Time
 }
 
-// openTerminal runs a command on a new terminal. Without emulate, output is only searched for marks.
-func (w *world) openTerminal(cmd *exec.Cmd, emulate bool, first func([]byte) bool) *terminal {
-	t := &terminal{w: w, awaited: first, arrived: make(chan time.Time, 1)}
-	master, tty, err := pty.Open()
+func (w *world) newTerminal() *terminal {
+	t := &terminal{w: w, arrived: make(chan time.Time, 1)}
+	var err error
+	t.master, t.slave, err = pty.Open()
 	check(err)
-	defer tty.Close()
-	t.master = master
 	t.emulator = term.New(term.Options{Cols: cols, Rows: rows, Reply: func(answer []byte) {
-		_, _ = master.Write(answer) // a query may outlive its program
+		_, _ = t.master.Write(answer) // a query may outlive its program
 	}})
 	t.resize(cols, rows)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = tty, tty, tty
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
-	t.started = time.Now()
-	check(cmd.Start())
-	go func() {
-		t.read(emulate)
-		master.Close()
-		_ = cmd.Wait() // the world ends it with a signal
-	}()
 	return t
 }
 
-func (t *terminal) read(emulate bool) {
+// run starts a command on the terminal, which closes when nothing holds it any more.
+func (t *terminal) run(cmd *exec.Cmd) {
+	defer t.slave.Close()
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = t.slave, t.slave, t.slave
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	check(cmd.Start())
+	go func() {
+		t.read()
+		t.master.Close()
+		_ = cmd.Wait() // the world ends it with a signal
+	}()
+}
+
+// start measures from running a command until done.
+func (t *terminal) start(cmd *exec.Cmd, done func([]byte) bool) time.Duration {
+	return t.time(func() { t.run(cmd) }, done)
+}
+
+func (t *terminal) read() {
 	buffer := make([]byte, 64<<10)
 	for {
 		n, err := t.master.Read(buffer)
@@ -69,7 +76,7 @@ func (t *terminal) read(emulate bool) {
 		now := time.Now()
 		t.received.Add(int64(n))
 		t.mu.Lock()
-		if emulate {
+		if !t.blind {
 			_, _ = t.emulator.Write(buffer[:n]) // it never fails
 		}
 		if t.awaited != nil && t.awaited(buffer[:n]) {
@@ -87,18 +94,6 @@ func (t *terminal) resize(cols, rows int) {
 
 func (t *terminal) press(keys string) { must(t.master.WriteString(keys)) }
 
-// await returns the time of the read that satisfied the awaited condition.
-func (t *terminal) await() time.Time {
-	select {
-	case at := <-t.arrived:
-		return at
-	case <-t.w.stop.Done():
-	case <-time.After(patience):
-	}
-	failf("what was awaited did not reach the terminal, which shows:\n%s", t.screen())
-	return time.Time{}
-}
-
 // time measures from the start of act until the terminal has read output that satisfies done.
 func (t *terminal) time(act func(), done func(chunk []byte) bool) time.Duration {
 	t.mu.Lock()
@@ -106,7 +101,14 @@ func (t *terminal) time(act func(), done func(chunk []byte) bool) time.Duration 
 	t.mu.Unlock()
 	began := time.Now()
 	act()
-	return t.await().Sub(began)
+	select {
+	case at := <-t.arrived:
+		return at.Sub(began)
+	case <-t.w.stop.Done():
+	case <-time.After(patience):
+	}
+	failf("what was awaited did not reach the terminal, which shows:\n%s", t.screen())
+	return 0
 }
 
 // timeKeys measures from pressing keys until done.

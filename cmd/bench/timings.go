@@ -53,8 +53,8 @@ func timeHistory(s *stage, size int) []float64 {
 	})
 	return []float64{pager, search, zoom, resize, sample(5, func() time.Duration {
 		tty.timeKeys(prefix+"d", tty.shows("Detached"))
-		tty = s.openTerminal(s.command("caucus", "attach"), true, sees([]rune(ours+last)...))
-		return tty.await().Sub(tty.started)
+		tty = s.newTerminal()
+		return tty.start(s.command("caucus", "attach"), sees([]rune(ours+last)...))
 	})}
 }
 
@@ -72,8 +72,8 @@ var quiet = []string{"/bin/sh", "-c", "echo " + string(panelMarks) + "; exec cat
 
 // show starts a session of programs, of which the first is quiet, and waits for that one's mark.
 func (s *stage) show(programs ...[]string) {
-	s.tty = s.openTerminal(s.start(s.world, s.binary, programs), true, sees(panelMarks))
-	s.tty.await()
+	s.tty = s.newTerminal()
+	s.tty.start(s.start(s.world, s.binary, programs), sees(panelMarks))
 	s.rest()
 }
 
@@ -149,9 +149,8 @@ func timeTeam(s *stage, size int) []float64 {
 	client, r := s.team(size)
 	return []float64{s.timeHook(client, r.Session, r.Panels[1].ID), sample(3, func() time.Duration {
 		s.do("caucus", "stop")
-		tty := s.openTerminal(s.command("caucus", "resume", r.Session), true, sees(panelMarks))
 		defer s.rest()
-		return tty.await().Sub(tty.started)
+		return s.newTerminal().start(s.command("caucus", "resume", r.Session), sees(panelMarks))
 	})}
 }
 

@@ -154,8 +154,7 @@ func launch(s *stage) func() []float64 {
 		func() {
 			w := s.newWorld()
 			defer w.close()
-			tty := w.openTerminal(s.start(w, s.binary, [][]string{quiet}), true, sees(panelMarks))
-			times.add(tty.await().Sub(tty.started))
+			times.add(w.newTerminal().start(s.start(w, s.binary, [][]string{quiet}), sees(panelMarks)))
 		}()
 	}
 	return known(times.median())
