@@ -270,7 +270,11 @@ func TestRealAuditClaudeAuditsAndCodexReviews(t *testing.T) {
 
 // BenchmarkAudit runs whole audits with an agent that does nothing, each after xargs has run the same command as often.
 func BenchmarkAudit(b *testing.B) {
-	for _, rows := range []int{1000, 100_000} {
+	sizes := []int{1000}
+	if os.Getenv("CAUCUS_STRESS") != "" {
+		sizes = append(sizes, 100_000)
+	}
+	for _, rows := range sizes {
 		b.Run(fmt.Sprint(rows), func(b *testing.B) {
 			var ours, theirs time.Duration
 			var peakKB, disk, size int64
