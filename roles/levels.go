@@ -83,7 +83,7 @@ func (r Role) AtLevel(n int) Role {
 		}
 		at.withheld = append(at.withheld, own...)
 	}
-	if at.CLI != r.CLI || redirected {
+	if at.CLI != r.CLI || !slices.Equal(at.Command, r.Command) || redirected {
 		at.Model, at.Env = "", maps.Clone(r.Env)
 		firsts := backend.ProviderVariables(r.CLI)
 		maps.DeleteFunc(at.Env, func(name, _ string) bool {
@@ -106,7 +106,7 @@ func (r Role) cliAt(n int) backend.CLI {
 }
 
 func isAddress(name string) bool {
-	return strings.HasSuffix(name, "_BASE_URL") || strings.HasSuffix(name, "_API_BASE")
+	return strings.HasSuffix(name, "_BASE_URL") || strings.HasSuffix(name, "_API_BASE") || strings.HasSuffix(name, "_PROVIDER")
 }
 
 func looksLikeProvider(name string) bool {

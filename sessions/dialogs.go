@@ -160,7 +160,7 @@ func requestDialog(q *request) *dialog {
 
 // announce puts a dialog in the human's inbox, and tells main of those that it may answer.
 func (e *Engine) announce(p *panel, d *dialog) {
-	if d.screen != nil && d.screen.GiveUp != 0 && p.Turn != nil {
+	if d.screen != nil && d.screen.GiveUp != 0 && (p.Turn != nil || p.Limit != "") {
 		// A limit's menu: leaving it ends the turn as limited, and picks nothing that costs money.
 		for _, key := range d.screen.Keys([]int{d.screen.GiveUp}, "") {
 			e.press(p, key)

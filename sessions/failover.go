@@ -2,6 +2,7 @@ package sessions
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"slices"
@@ -97,6 +98,8 @@ func (p *panel) handoverText(cause string) string {
 	fmt.Fprintf(&text, "\n\n---\n[caucus] An earlier attempt at the request above ended with: %s\nPart of it may be done. Look at the files, and `git status` and `git log`, before you go on.", cause)
 	if p.facts.Dirty || len(p.facts.Files) > 0 {
 		fmt.Fprintf(&text, "\nThe worktree: %s", p.gitFacts())
+	} else if len(p.uncommitted) > 0 {
+		fmt.Fprintf(&text, "\nUncommitted in the checkout: %s", strings.Join(p.uncommitted, ", "))
 	}
 	if p.Main {
 		text.WriteString("\nYou are the main agent: list_panels shows your team.")
@@ -138,8 +141,10 @@ func (e *Engine) promptInput(p *panel) (input *os.File, err error) {
 // advanceLimit goes on with a turn that a limit ended, once the limit has reset and the CLI has not gone on by itself.
 func (e *Engine) advanceLimit(p *panel) {
 	margin := time.Second
-	if p.role.Backend().Profile().ResumesItself {
-		margin = 3 * time.Minute // Claude Code takes about 75 s
+	if r := p.run; r != nil {
+		if r.resumes = r.resumes || r.sight.Resumes; r.resumes {
+			margin = 3 * time.Minute // Claude Code takes about 75 s
+		}
 	}
 	// Timers stand still while a laptop sleeps, so a long wait looks at the clock again.
 	const recheck = 10 * time.Minute
@@ -148,4 +153,22 @@ func (e *Engine) advanceLimit(p *panel) {
 	}
 	pr := &prompt{ID: PromptID(newID()), Task: "continue after the limit", Unasked: p.Main, Text: "The usage limit has reset. Continue with what you were asked to do."}
 	p.Limit, p.LimitResets, p.Queue, e.dirty = "", time.Time{}, slices.Insert(p.Queue, 0, pr), true
+}
+
+// hasNextLevel reports whether another level could take over.
+func (p *panel) hasNextLevel() bool { return p.Level+1 < p.base.Levels() }
+
+// leaveThrottled ends a turn whose CLI would go on retrying for minutes, when another level can take it, and then reports true.
+func (e *Engine) leaveThrottled(p *panel) bool {
+	if p.Turn == nil || !p.run.sight.Throttled || !p.hasNextLevel() {
+		return false
+	}
+	e.endTurn(p, failed(backend.Failure{Class: backend.FailureLimit, Message: "its requests keep being rate-limited"}))
+	return true
+}
+
+// noteUncommitted looks at the user's checkout, for a process that takes over there.
+func (e *Engine) noteUncommitted(ctx context.Context, p *panel) {
+	paths, _ := e.Repo.Uncommitted(ctx) // without them it is still told to look
+	e.react(func() { p.uncommitted = paths[:min(len(paths), maxFactsListed)] })
 }

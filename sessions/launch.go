@@ -68,7 +68,13 @@ func (e *Engine) prepare(ctx context.Context, p *panel) error {
 	if !at.isProgram() {
 		go e.versionOf(at.role) // while git works
 	}
+	if at.hasNextLevel() && at.base.AtLevel(at.Level+1).Command == nil {
+		go e.versionOf(at.base.AtLevel(at.Level + 1)) // so that a switch need not wait for it
+	}
 	if at.Tree == nil {
+		if at.pauseReason != "" {
+			e.noteUncommitted(ctx, p)
+		}
 		return nil
 	}
 	// Git is left to finish: what it has half made, a kill could not save.
@@ -170,7 +176,7 @@ func (e *Engine) versionOf(role roles.Role) backend.Version {
 func (e *Engine) describeLaunch(p *panel, token string) backend.Launch {
 	place := roles.Placement{Main: p.Main, Dir: e.Repo.Root, Guest: p.Guest}
 	launch := backend.Launch{
-		Access: p.role.Access, Model: p.role.Model, Conversation: p.Conversation, Impatient: p.Level+1 < p.base.Levels(),
+		Access: p.role.Access, Model: p.role.Model, Conversation: p.Conversation, Impatient: p.hasNextLevel(),
 		StateDir: filepath.Join(e.store.Dir, panelsDir, string(p.ID)),
 		ReadDirs: []string{filepath.Join(e.store.Dir, promptsDir), filepath.Join(e.store.Dir, resultsDir)},
 		// The hook names its panel itself, so it works from a process that has lost the panel's environment.

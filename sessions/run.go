@@ -23,6 +23,7 @@ type run struct {
 	status     report            // the program's last report on itself; zero if it makes none
 	blockers   map[string]report // its dialogs that report under an id
 	saysDone   bool              // it tells done from idle
+	resumes    bool              // it has said that it goes on by itself after a limit
 	background bool              // it reports working only because of background tasks
 
 	sight       backend.Sight

@@ -252,6 +252,8 @@ func (e *Engine) advanceTurn(p *panel) {
 	switch {
 	case !r.ready && p.isProgram():
 		r.ready = e.due(r.started, firstReport)
+	case e.leaveThrottled(p):
+		return
 	case !r.ready:
 		if _, blocked := r.blocked(); !blocked && r.sight.Composer != backend.ComposerAbsent && e.quiet(p, restBeforeReady) {
 			r.ready, r.evidence = r.sight.Composer != backend.ComposerAbsent, EvidenceScreen

@@ -73,6 +73,12 @@ func (s status) where(wanted func(entry) bool) []string {
 	return paths
 }
 
+// Uncommitted lists the changed and untracked paths of the checkout that was opened.
+func (r *Repo) Uncommitted(ctx context.Context) ([]string, error) {
+	s, err := readStatus(ctx, r.root(), "--untracked-files=normal", "--ignore-submodules=dirty")
+	return s.paths(), err
+}
+
 // operation names what git is in the middle of in a checkout, or returns "".
 func operation(gitDir string) string {
 	for _, sign := range [][2]string{

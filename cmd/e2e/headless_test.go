@@ -23,12 +23,17 @@ type headless struct {
 	chain fallback.Chain
 }
 
-// eachHeadless runs a test for the CLIs given. Slow ones are left to a stress run.
-func eachHeadless(t *testing.T, quick, slow string, test func(*headless)) {
+// chosenCLIs leaves the slow ones to a stress run.
+func chosenCLIs(quick, slow string) []string {
 	if os.Getenv("CAUCUS_STRESS") == "" {
 		slow = ""
 	}
-	for cli := range strings.FieldsSeq(quick + " " + slow) {
+	return strings.Fields(quick + " " + slow)
+}
+
+func eachHeadless(t *testing.T, quick, slow string, test func(*headless)) {
+	t.Parallel()
+	for _, cli := range chosenCLIs(quick, slow) {
 		t.Run(cli, func(t *testing.T) {
 			t.Parallel()
 			h := &headless{t: t, w: rig.Bare(t), api: modelapi.Start(t)}
@@ -106,7 +111,7 @@ func TestRealHeadlessReaderReadsAndCannotWrite(t *testing.T) {
 }
 
 func TestRealHeadlessFailuresAreClassedWithoutLongRetries(t *testing.T) {
-	eachHeadless(t, "", "claude codex gemini opencode", func(h *headless) {
+	eachHeadless(t, "claude", "codex gemini opencode", func(h *headless) {
 		h.chain.Role.Fallback = []roles.Level{{Command: []string{"true"}}}
 		for kind, want := range map[modelapi.Failure]backend.FailureClass{
 			modelapi.RateLimit: backend.FailureLimit, modelapi.UsageLimit: backend.FailureLimit, modelapi.Quota: backend.FailureLimit, modelapi.Auth: backend.FailureAuth,

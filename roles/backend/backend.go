@@ -64,8 +64,6 @@ type Profile struct {
 	HeadlessOnly bool
 	// Unconfined is set when nothing can keep it from writing files.
 	Unconfined bool
-	// ResumesItself is set when it goes on by itself once a usage limit has reset.
-	ResumesItself bool
 	// Interrupt ends a turn; ClearDraft empties a composer that holds text.
 	Interrupt, ClearDraft string
 	// EnterDelay is how long after a paste the CLI begins to take Enter as a key.

@@ -107,8 +107,8 @@ func statusFailure(status int, message string) *Failure {
 	return &failure
 }
 
-// IsSpent reports whether a limit's message tells of an allowance that is used up, which no retry will mend.
-func IsSpent(message string) bool {
+// isSpent reports whether a limit's message tells of an allowance that is used up, which no retry will mend.
+func isSpent(message string) bool {
 	return regexp.MustCompile(`(?i)usage limit|exceeded your current quota|insufficient.quota|credit balance`).MatchString(message)
 }
 

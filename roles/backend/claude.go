@@ -59,7 +59,7 @@ func (claude) Profile() Profile {
 			"CLAUDECODE", "CLAUDE_PID", "CLAUDE_PROJECT_DIR", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_CHILD_SESSION",
 			"CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_MESSAGING_SOCKET", "CLAUDE_CODE_MESSAGING_TOKEN", "CLAUDE_CODE_SSE_PORT",
 		},
-		Provider: []string{"ANTHROPIC_", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_", "CLAUDE_CODE_SUBAGENT_MODEL"}, ResumesItself: true, ReportsCost: true,
+		Provider: []string{"ANTHROPIC_", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_", "CLAUDE_CODE_SUBAGENT_MODEL"}, ReportsCost: true,
 		Interrupt: "\x1b", ClearDraft: "\x03",
 		Commands: map[LocalCommand]string{Compact: "/compact", Clear: "/clear", Login: "/login"},
 	}

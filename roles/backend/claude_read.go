@@ -110,6 +110,7 @@ func (claude) Look(screen term.TextScreen) Sight {
 	sight := ruledComposer(screen, "❯", "[Pasted text")
 	if sight.Composer != ComposerAbsent {
 		sight.Busy = shows(screen.Rows[max(sight.Top-2, 0):], "esc to interrupt")
+		sight.Resumes = shows(screen.Rows[max(sight.Top-4, 0):], "continuing automatically", "continue automatically")
 		return sight
 	}
 	if sight.Menu = readMenu(screen); sight.Menu == nil {
@@ -120,6 +121,8 @@ func (claude) Look(screen term.TextScreen) Sight {
 		menu.Ask = AskQuestion
 	} else if strings.Contains(menu.Question, "Select login method") || strings.Contains(menu.Question, "Choose the text style") {
 		menu.Ask = AskLogin
+	} else if i := slices.IndexFunc(menu.Options, func(o ScreenOption) bool { return strings.HasPrefix(o.Label, "Stop and wait for") }); i >= 0 {
+		menu.GiveUp = menu.Options[i].Number
 	}
 	return sight
 }

@@ -69,7 +69,7 @@ func (opencode) Command(launch Launch) (Command, error) {
 			opencodeConfigVariable + "=" + config, "OPENCODE_DISABLE_AUTOUPDATE=1",
 			"OPENCODE_SERVER_USERNAME=" + opencodeUser, "OPENCODE_SERVER_PASSWORD=" + server.password,
 		},
-		Watch: (&opencodeWatcher{server: server, approved: commandsFor(launch)}).run,
+		Watch: (&opencodeWatcher{server: server, approved: commandsFor(launch), impatient: launch.Impatient}).run,
 	}, nil
 }
 

@@ -37,7 +37,7 @@ type opencodeRun struct {
 func (run *opencodeRun) giveUp(line string) *Failure {
 	_, message, _ := strings.Cut(line, `error.error="`)
 	failure := classifyDisplay(strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(message), "AI_APICallError: "), `"`))
-	if !strings.Contains(line, `message="stream error"`) || failure.Class != FailureLimit || !IsSpent(message) && run.refusals.Add(1) < ImpatientTries {
+	if !strings.Contains(line, `message="stream error"`) || failure.Class != FailureLimit || !isSpent(message) && run.refusals.Add(1) < ImpatientTries {
 		return nil
 	}
 	return &failure

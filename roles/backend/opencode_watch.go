@@ -15,8 +15,9 @@ import (
 // message, which compaction lacks, and ends at the first idle event of its session. No event says that
 // the composer is ready, so that is left to the screen.
 type opencodeWatcher struct {
-	server   opencodeServer
-	approved approvedCommands
+	server    opencodeServer
+	approved  approvedCommands
+	impatient bool
 
 	deliver func(Signal)
 	nested  []string         // sessions that a command started inside ours
@@ -69,6 +70,7 @@ type opencodeEvent struct {
 	Status                   struct {
 		Type, Message string
 		Next          int64
+		Attempt       int
 	}
 	Error struct {
 		Name string
@@ -201,9 +203,8 @@ func (w *opencodeWatcher) retry(ctx context.Context, e opencodeEvent) {
 	if e.Status.Type != "retry" {
 		return
 	}
-	failure, message := classifyDisplay(e.Status.Message), strings.ToLower(e.Status.Message)
-	spent := strings.Contains(message, "usage limit") || strings.Contains(message, "exceeded your current quota")
-	if failure.Class == FailureLimit && (spent || time.Until(time.UnixMilli(e.Status.Next)) > longWait) &&
+	failure, sustained := classifyDisplay(e.Status.Message), w.impatient && e.Status.Attempt >= ImpatientTries
+	if failure.Class == FailureLimit && (sustained || isSpent(failure.Message) || time.Until(time.UnixMilli(e.Status.Next)) > longWait) &&
 		w.server.post(ctx, "/session/"+url.PathEscape(e.SessionID)+"/abort", nil) == nil {
 		w.turn.failure = &failure
 	}

@@ -27,7 +27,11 @@ type Sight struct {
 	Busy     bool   // a turn is running
 	// Cancelled is set when the screen says that the last turn was cut off, by a CLI that has no signal for that.
 	Cancelled bool
-	Menu      *ScreenMenu
+	// Throttled is set while the CLI retries a request that has been rate-limited more than once.
+	Throttled bool
+	// Resumes is set when it says that it will go on by itself once its limit has reset.
+	Resumes bool
+	Menu    *ScreenMenu
 }
 
 // Holds reports whether the draft is text, as far as the screen can tell.

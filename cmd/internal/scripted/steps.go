@@ -26,7 +26,13 @@ func (a *agent) work(prompt string) backend.Post {
 	for _, part := range strings.Split(prompt, "[[")[1:] {
 		text, _, _ := strings.Cut(part, "]]")
 		step, argument, _ := strings.Cut(text, " ")
-		if err := a.step(step, argument, &end); err != nil {
+		if step == "once" { // PATH. The steps after it are taken only by the attempt that creates it
+			file, err := os.OpenFile(argument, os.O_CREATE|os.O_EXCL, 0o600)
+			if err != nil {
+				break
+			}
+			file.Close()
+		} else if err := a.step(step, argument, &end); err != nil {
 			return backend.Post{Kind: backend.PostError, Message: err.Error()}
 		} else if end.Kind != backend.PostStop {
 			break
