@@ -72,7 +72,7 @@ func (plain) Decode(payload []byte) (Signal, error) {
 	case PostStop, "":
 		return Signal{Kind: SignalStop, Text: text}, nil
 	case PostStart:
-		return Signal{Kind: SignalPrompt}, nil
+		return Signal{Kind: SignalPrompt, Text: text}, nil
 	case PostInterrupted:
 		return Signal{Kind: SignalInterrupt, Text: text}, nil
 	case PostError, PostToolBlocked:

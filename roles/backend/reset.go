@@ -1,46 +1,70 @@
 package backend
 
 import (
+	"cmp"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 )
 
+const resetLead = `(?i)(?:resets?|try again|retry|continuing automatically)`
+
 // ResetTime finds when a limit ends in a CLI's message, which gives it only as prose.
-// A time of day is rounded up, since it is shown to the minute.
 func ResetTime(message string, now time.Time) (time.Time, bool) {
-	const lead = `(?i)(?:resets?|try again|retry|continuing automatically)`
-	if match := regexp.MustCompile(lead + ` (?:in|after) ((?:[\d.]+ ?[dhms][a-z]*,? ?(?:and )?)+)`).FindStringSubmatch(message); match != nil {
-		at := now
-		for _, part := range regexp.MustCompile(`([\d.]+) ?(ms|[dhms])`).FindAllStringSubmatch(strings.ToLower(match[1]), -1) {
-			span, _ := time.ParseDuration(part[1] + strings.Replace(part[2], "d", "h", 1))
-			if part[2] == "d" {
-				span *= 24
-			}
-			at = at.Add(span)
-		}
-		return at, true
+	if wait := resetWait(message); wait > 0 {
+		return now.Add(wait), true
 	}
-	match := regexp.MustCompile(lead + `(?: at| on)? (?:([a-z]{3})[a-z]* (\d+)(?:st|nd|rd|th)?,? (?:\d{4} )?(?:at )?)?(\d{1,2})(:\d\d)? ?([ap]m)(?: \(([\w/+-]+)\))?`).FindStringSubmatch(message)
-	if match == nil {
+	return resetClock(message, now)
+}
+
+// resetWait reads "in 2 hours 5 minutes" or "after 1h2m3s".
+func resetWait(message string) (wait time.Duration) {
+	phrase := regexp.MustCompile(resetLead + ` (?:in|after) ((?:[\d.]+ ?[a-z]+,? ?(?:and )?)+)`).FindStringSubmatch(strings.ToLower(message))
+	if phrase == nil {
+		return 0
+	}
+	units := map[time.Duration]string{
+		24 * time.Hour: " d day days ", time.Hour: " h hr hrs hour hours ", time.Minute: " m min mins minute minutes ",
+		time.Second: " s sec secs second seconds ", time.Millisecond: " ms ",
+	}
+	for _, part := range regexp.MustCompile(`([\d.]+) ?([a-z]+)`).FindAllStringSubmatch(phrase[1], -1) {
+		count, _ := strconv.ParseFloat(part[1], 64) // what is no number adds nothing
+		for unit, spellings := range units {
+			if strings.Contains(spellings, " "+part[2]+" ") {
+				wait += time.Duration(count * float64(unit))
+			}
+		}
+	}
+	return wait
+}
+
+// resetClock reads a time of day, with or without a date and a zone. It rounds up, since the time is shown to the minute.
+func resetClock(message string, now time.Time) (time.Time, bool) {
+	const justPassed = 10 * time.Minute // such a time means today, not tomorrow
+	match := regexp.MustCompile(resetLead + `(?: at| on)? (?:([a-z]{3})[a-z]* (\d+)(?:st|nd|rd|th)?,? (?:\d{4} )?(?:at )?)?(\d{1,2})(:\d\d)? ?([ap]m)?(?: ?\(([\w/+-]+)\))?`).FindStringSubmatch(message)
+	if match == nil || match[4]+match[5] == "" {
 		return time.Time{}, false
 	}
-	month, day, hour, minute, half, zone := match[1], match[2], match[3], match[4], match[5], match[6]
+	month, day, hour, minute, half, zone := match[1], match[2], match[3], cmp.Or(match[4], ":00"), strings.ToLower(match[5]), match[6]
 	if place, err := time.LoadLocation(zone); zone != "" && err == nil {
 		now = now.In(place)
 	}
-	if minute == "" {
-		minute = ":00"
-	}
-	date := now.Format("Jan 2")
+	date, layout := now.Format("Jan 2"), "15:04"
 	if month != "" {
 		date = month + " " + day
 	}
-	at, err := time.ParseInLocation("2006 Jan 2 3:04pm", now.Format("2006 ")+date+" "+hour+minute+strings.ToLower(half), now.Location())
-	if at = at.Add(time.Minute); at.Before(now) && month == "" {
-		at = at.AddDate(0, 0, 1)
-	} else if at.Before(now) {
-		at = at.AddDate(1, 0, 0)
+	if half != "" {
+		layout = "3:04pm"
 	}
-	return at, err == nil
+	at, err := time.ParseInLocation("2006 Jan 2 "+layout, now.Format("2006 ")+date+" "+hour+minute+half, now.Location())
+	switch at = at.Add(time.Minute); {
+	case err != nil:
+		return time.Time{}, false
+	case now.Sub(at) < justPassed:
+		return at, true
+	case month == "":
+		return at.AddDate(0, 0, 1), true
+	}
+	return at.AddDate(1, 0, 0), true
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -70,8 +71,15 @@ func parse(path, text string) (*Document, error) {
 		d.root = (&jsonTree{text: text, line: 1, tokens: json.NewDecoder(strings.NewReader(text))}).value()
 		return d, nil
 	}
-	var top Node
-	if err := yaml.Unmarshal([]byte(text), &top); err != nil {
+	var top, next Node
+	documents := yaml.NewDecoder(strings.NewReader(text))
+	err := documents.Decode(&top)
+	if err == nil {
+		err = documents.Decode(&next)
+	}
+	if len(next.Content) > 0 && !isNull(next.Content[0]) {
+		return nil, Problems{{path, next.Line, "a second YAML document starts here; remove the --- line", Fatal}}
+	} else if err != nil && !errors.Is(err, io.EOF) {
 		parts := regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`).FindStringSubmatch(err.Error())
 		line, _ := strconv.Atoi(parts[1]) // some errors have none
 		return nil, Problems{{path, line, "this is not YAML: " + parts[2] + "; check the quotes, and indent with spaces", Fatal}}

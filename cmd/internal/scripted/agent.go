@@ -119,7 +119,7 @@ func (a *agent) submit(prompt string) {
 		report(backend.ActivityDone)
 		return
 	}
-	a.hook(backend.ScriptedHook{Post: backend.Post{Kind: backend.PostStart}})
+	a.hook(backend.ScriptedHook{Post: backend.Post{Kind: backend.PostStart, Message: prompt}})
 	end := a.work(prompt)
 	a.screen.print("● " + summary(end.Message) + "\n")
 	tokens := int64(len(prompt)+len(end.Message))/4 + 4_000
