@@ -74,10 +74,8 @@ func initCrew(template crewfile.Template, force bool) error {
 		return err
 	}
 	_, notGit := openRepo()
-	files, err := template.Files(root, notGit == nil)
-	if err != nil {
-		return err
-	} else if err := setAsideConfig(force); err != nil {
+	files := template.Files(root, notGit == nil)
+	if err := setAsideConfig(force); err != nil {
 		return err
 	}
 	for _, dir := range []string{"logs", "run", "shared"} {

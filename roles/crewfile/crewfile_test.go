@@ -166,13 +166,13 @@ watchdog: {on_stuck_command: ./tell}`)
 
 func TestEveryTemplateIsValid(t *testing.T) {
 	for _, template := range Templates() {
-		files, err := template.Files(tree(t, "Cargo.toml", ""), true)
+		files := template.Files(tree(t, "Cargo.toml", ""), true)
 		var written []string
 		for path, text := range files {
 			written = append(written, ".crew/"+path, text)
 		}
-		config, loadErr := Load(t.TempDir(), tree(t, written...), nil)
-		if err = errors.Join(err, loadErr, config.Problems.Err(Note), config.Check(config.Agents, Note).Err(Flaw)); err != nil {
+		config, err := Load(t.TempDir(), tree(t, written...), nil)
+		if err = errors.Join(err, config.Problems.Err(Note), config.Check(config.Agents, Note).Err(Flaw)); err != nil {
 			t.Fatalf("%s: %v", template.Name, err)
 		}
 		if agent := config.Agents[0]; config.Audit == nil && (!agent.Worktree || agent.AutoApprove[1] != "Bash(cargo test:*)") {

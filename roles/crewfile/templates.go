@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
-	"text/template"
 )
 
 //go:embed starters
@@ -59,31 +59,38 @@ func FindTemplate(name string) (Template, error) {
 }
 
 // Files returns what the template puts in the .crew of the project at root, by path. Without git there are no worktrees.
-func (t Template) Files(root string, inGit bool) (map[string]string, error) {
+func (t Template) Files(root string, inGit bool) map[string]string {
 	approved := projectCommands(root)
 	if inGit && t.Layout == "crew.yaml.tmpl" {
 		approved = append(approved, "Bash(git merge:*)") // each other's branches
 	}
-	layout, err := template.ParseFS(starters, "starters/"+t.Layout)
-	if err != nil {
-		return nil, err
+	rules := []string{`  # - "Bash(make test:*)"`}
+	for i, rule := range approved {
+		rules = append(rules[:i], fmt.Sprintf("  - %q", rule))
 	}
-	var config strings.Builder
-	err = layout.Execute(&config, struct {
-		Project   string
-		Approved  []string
-		Agents    []Starter
-		Worktrees bool
-	}{filepath.Base(root), approved, t.Agents, inGit})
-	starter := func(name string) string {
-		text, _ := starters.ReadFile("starters/" + name) // a test starts every template
-		return string(text)
+	var agents []string
+	for i, agent := range t.Agents {
+		layout := "agent.yaml.tmpl"
+		if i == 0 {
+			layout = "first-agent.yaml.tmpl"
+		}
+		agents = append(agents, starter(layout,
+			"{name}", agent.Name, "{icon}", agent.Icon, "{prompt}", agent.Prompt, "{interval}", fmt.Sprint(agent.Interval), "{worktrees}", fmt.Sprint(inGit)))
 	}
-	files := map[string]string{"crew.yaml": config.String(), ".env.example": starter("env.example")}
+	config := starter(t.Layout,
+		"{project}", strconv.Quote(filepath.Base(root)), "{approved}", strings.Join(rules, "\n"), "{agents}", strings.Join(agents, "\n"))
+	files := map[string]string{"crew.yaml": config, ".env.example": starter("env.example")}
 	for _, agent := range t.Agents {
 		files["prompts/"+agent.Prompt+".md"] = starter("prompts/" + agent.Prompt + ".md")
 	}
-	return files, err
+	return files
+}
+
+// starter returns a file with some words replaced. text/template would stop the
+// linker from dropping unused methods, which adds a fifth to the binary.
+func starter(name string, replacements ...string) string {
+	text, _ := starters.ReadFile("starters/" + name) // a test starts every template
+	return strings.NewReplacer(replacements...).Replace(string(text))
 }
 
 // projectCommands guesses the build and test commands from the files at a project's root, as auto_approve rules.
