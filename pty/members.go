@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"slices"
+	"sync"
 )
 
 // Member is a live process of a tree.
@@ -16,10 +17,26 @@ type Member struct {
 // Self identifies this process.
 func Self() Identity { return identify(os.Getpid(), "") }
 
+func olderFirst(a, b *proc) int { return cmp.Or(cmp.Compare(a.started, b.started), a.pid-b.pid) }
+
+// Oldest returns the PID of each tree's oldest live process, or 0. It reads the process table once.
+func Oldest(ids []Identity) []int {
+	pids, table := make([]int, len(ids)), sync.OnceValue(currentTable)
+	for i, id := range ids {
+		if id == (Identity{}) {
+			continue
+		}
+		if alive := table().members(ids[i:i+1], nil); len(alive) > 0 {
+			pids[i] = slices.MinFunc(alive, olderFirst).pid
+		}
+	}
+	return pids
+}
+
 // Members lists the live processes of the given trees, the oldest first and each followed by its children.
 func Members(ids []Identity) (listed []Member) {
 	alive := members(ids, nil)
-	slices.SortFunc(alive, func(a, b *proc) int { return cmp.Or(cmp.Compare(a.started, b.started), a.pid-b.pid) })
+	slices.SortFunc(alive, olderFirst)
 	var list func(p *proc, depth int)
 	list = func(p *proc, depth int) {
 		listed = append(listed, Member{p.pid, depth, argsOf(p.pid)})

@@ -135,10 +135,13 @@ func members(ids []Identity, known map[instance]bool) []*proc {
 	if len(ids) == 0 {
 		return nil
 	}
-	table := currentTable()
+	return currentTable().members(ids, known)
+}
+
+func (t *table) members(ids []Identity, known map[instance]bool) []*proc {
 	// This process may itself have been started from inside one of the trees.
 	visited := map[*proc]bool{}
-	for p := table.byPID[os.Getpid()]; p != nil && !visited[p]; p = table.byPID[p.parent] {
+	for p := t.byPID[os.Getpid()]; p != nil && !visited[p]; p = t.byPID[p.parent] {
 		visited[p] = true
 	}
 	var alive []*proc
@@ -151,13 +154,13 @@ func members(ids []Identity, known map[instance]bool) []*proc {
 		if !p.zombie && !p.outOfReach() {
 			alive = append(alive, p)
 		}
-		for _, follower := range table.followers[p.pid] {
+		for _, follower := range t.followers[p.pid] {
 			if follower.started >= p.started {
 				visit(follower)
 			}
 		}
 	}
-	for _, p := range table.byPID {
+	for _, p := range t.byPID {
 		if known[p.instance] {
 			visit(p)
 		}

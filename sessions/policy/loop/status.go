@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -221,10 +222,12 @@ func Statuses(config *crewfile.Config, live []AgentStatus) []AgentStatus {
 			}
 		}
 	}
+	trees := make([]pty.Identity, len(all))
 	for i, status := range all {
-		if processes := status.Processes(); len(processes) > 0 {
-			all[i].PID = processes[0].PID
-		}
+		trees[i].Token = status.Token
+	}
+	for i, pid := range pty.Oldest(trees) {
+		all[i].PID = cmp.Or(pid, all[i].PID)
 	}
 	return all
 }
