@@ -30,6 +30,9 @@ func writeNow(fd uintptr, data []byte) (n int, errno syscall.Errno) {
 	return n, errno
 }
 
+// neverBlocks is not worth finding out, since readNow and writeNow are ordinary calls here.
+func neverBlocks(uintptr) bool { return false }
+
 // bootID is empty because start times are wall-clock times here.
 func bootID() string { return "" }
 

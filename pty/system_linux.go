@@ -35,6 +35,12 @@ func writeNow(fd uintptr, data []byte) (int, syscall.Errno) {
 	return int(n), errno
 }
 
+// neverBlocks is checked before each raw call on a descriptor that other processes can change.
+func neverBlocks(fd uintptr) bool {
+	flags, _, errno := syscall.RawSyscall(syscall.SYS_FCNTL, fd, syscall.F_GETFL, 0)
+	return errno == 0 && flags&syscall.O_NONBLOCK != 0
+}
+
 var bootID = sync.OnceValue(func() string {
 	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	return string(bytes.TrimSpace(id))

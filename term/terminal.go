@@ -213,7 +213,7 @@ func (t *Terminal) csi(seq *sequence) {
 		}
 		// Each may print a screenful, so a write that is full of them must let readers in.
 		t.mu.Unlock()
-		t.mu.Lock() //nolint:staticcheck // taking turns is the point
+		t.mu.Lock()
 	default:
 		switch {
 		case seq.prefix == 0, seq.prefix == '?' && (seq.final == 'J' || seq.final == 'K'):

@@ -3,13 +3,16 @@ package tui
 import (
 	"context"
 	"errors"
+	"io"
 	"os"
+	"syscall"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
 	uv "github.com/charmbracelet/ultraviolet"
 	"github.com/charmbracelet/x/ansi"
 
+	"caucus/pty"
 	"caucus/sessions"
 	"caucus/tui/keys"
 )
@@ -66,6 +69,7 @@ func (r *router) read(tty *os.File) error {
 		}
 	}()
 	buffer := make([]byte, 8<<10)
+	read := readerOf(tty, buffer)
 	for waiting := false; ; {
 		if patience := decoder.Patience(); patience > 0 || waiting {
 			var deadline time.Time
@@ -77,7 +81,7 @@ func (r *router) read(tty *os.File) error {
 		if r.ctx.Err() != nil {
 			return nil
 		}
-		switch n, err := tty.Read(buffer); {
+		switch n, err := read(); {
 		case errors.Is(err, os.ErrDeadlineExceeded):
 			decoder.Expire(r)
 		case err != nil:
@@ -87,6 +91,27 @@ func (r *router) read(tty *os.File) error {
 		}
 		r.flush()
 		r.publishFacts()
+	}
+}
+
+// readerOf returns a function that does what tty.Read does, by the quicker call.
+func readerOf(tty *os.File, buffer []byte) func() (int, error) {
+	conn, _ := tty.SyscallConn() // fails only for a nil file
+	var n int
+	var err error
+	attempt := func(fd uintptr) bool {
+		for err = syscall.EINTR; errors.Is(err, syscall.EINTR); {
+			n, err = pty.ReadShared(fd, buffer)
+		}
+		return !errors.Is(err, syscall.EAGAIN)
+	}
+	return func() (int, error) {
+		if stopped := conn.Read(attempt); stopped != nil {
+			return 0, stopped
+		} else if err == nil && n == 0 {
+			return 0, io.EOF
+		}
+		return n, err
 	}
 }
 

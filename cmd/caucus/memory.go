@@ -25,7 +25,6 @@ func returnMemoryWhenQuiet() {
 			time.Sleep(pause)
 			busy = allocated()-before > trickle
 		}
-		runtime.GC() // pools let go at the second collection
 		debug.FreeOSMemory()
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"caucus/pty"
 )
 
 // finishTimeout is how long a leaving terminal gets to read its last bytes. It is a guess.
@@ -32,7 +34,7 @@ func newOutput(file *os.File, caughtUp func(error)) (*output, error) {
 	o := &output{file: file, raw: raw, caughtUp: caughtUp}
 	o.attempt = func(fd uintptr) bool {
 		var n int
-		n, o.err = syscall.Write(int(fd), o.rest)
+		n, o.err = pty.WriteShared(fd, o.rest)
 		o.rest = o.rest[max(n, 0):]
 		return true
 	}

@@ -90,7 +90,7 @@ func (e *easel) readUntil(text string) string {
 func (e *easel) settle() (sent string) {
 	for behind := true; behind; sent += e.read() {
 		e.locked(func() {
-			behind = e.tty.behind
+			behind, e.othersDue = e.tty.behind, time.Time{}
 			e.paintFrame()
 		})
 	}
@@ -320,6 +320,24 @@ func TestDeadTerminalIsReported(t *testing.T) {
 	if err := <-e.Failed(); err == nil {
 		t.Error("no error")
 	}
+}
+
+func TestABusyNeighbourIsPaintedLaterButByItself(t *testing.T) {
+	e := newEasel(t, 200, 50)
+	focused, neighbour := newProgram(20, 50), newProgram(180, 50)
+	e.show(focused.at(0, 0), neighbour.at(20, 0))
+	e.locked(func() {
+		_, _ = neighbour.Term.Write(bytes.Repeat([]byte("x"), 180*50)) // it never fails
+		e.panes[1].dirty.Store(true)
+		e.othersDue = time.Time{}
+		e.paintFrame()
+		if pause := e.othersDue.Sub(e.lastFrame); pause <= backgroundInterval || pause > slowestInterval {
+			t.Errorf("after a large frame the neighbour waits %v", pause)
+		}
+	})
+	neighbour.print("\x1b[HLAST")
+	focused.print("first")
+	e.readUntil("LAST")
 }
 
 func TestHiddenAndIdlePanelsCostNothing(t *testing.T) {

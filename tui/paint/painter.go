@@ -5,6 +5,7 @@
 //
 //	output after a key, or after a pause   painted at once, on the goroutine that read it
 //	any other output                       marks its pane, which the next frame paints
+//	much output outside the focus          the same, in fewer frames
 //	the terminal stops reading             nothing is painted until it has caught up
 //
 // No call waits for the terminal, and no timer runs unless something is waiting to be painted.
@@ -30,6 +31,9 @@ const (
 	// The least time between frames, for the focused panel and for the others.
 	focusedInterval    = time.Second / 60
 	backgroundInterval = time.Second / 30
+	// The others slow down to stay within backgroundRate bytes a second, but not below the slowest interval.
+	backgroundRate  = 64 << 10
+	slowestInterval = time.Second / 10
 	// echoPaints is how many pieces of output after a key skip the wait. An agent's answer to a key may take several.
 	echoPaints = 8
 	// maxQueued limits the sequences that wait for a stalled terminal.
@@ -71,6 +75,7 @@ type Painter struct {
 	mouse     term.MouseTracking
 	queued    []byte
 	lastFrame time.Time
+	othersDue time.Time // when the panes without the focus may next be painted
 	timer     *time.Timer
 	due       time.Time // when timer fires; zero while it is stopped
 }
@@ -189,7 +194,7 @@ func (p *Painter) changed(n *pane) {
 		return
 	}
 	p.locked(func() {
-		due := p.lastFrame.Add(backgroundInterval)
+		due := p.othersDue
 		if focused {
 			due = p.lastFrame.Add(focusedInterval)
 		}
@@ -238,22 +243,36 @@ func (p *Painter) wakeAt(due time.Time) {
 	}
 }
 
-// paintFrame paints everything that is out of date.
+// paintFrame paints what is out of date, or has it painted when its turn comes.
 func (p *Painter) paintFrame() {
 	p.wakeAt(time.Time{})
 	if p.tty.behind {
 		return
 	}
 	p.lastFrame = time.Now()
+	// A little early is better than a frame of their own.
+	othersToo := p.fresh || p.othersDue.Sub(p.lastFrame) < focusedInterval/2
 	p.paint(func() {
 		if p.fresh {
 			p.paintLayers()
 		}
+		spent := 0
 		for _, n := range p.panes {
-			if n.dirty.Load() || !n.heldUntil.IsZero() {
+			focused, before := n == p.focus.Load(), len(p.mirror.out)
+			switch {
+			case !n.dirty.Load() && n.heldUntil.IsZero():
+			case focused || othersToo:
 				n.paint(&p.mirror)
-				p.wakeBy(n.heldUntil)
+				if p.wakeBy(n.heldUntil); !focused {
+					spent += len(p.mirror.out) - before
+				}
+			default:
+				p.wakeBy(p.othersDue)
 			}
+		}
+		if othersToo {
+			pause := time.Duration(spent) * time.Second / backgroundRate
+			p.othersDue = p.lastFrame.Add(min(max(pause, backgroundInterval), slowestInterval))
 		}
 	})
 }
