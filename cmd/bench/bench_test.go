@@ -26,9 +26,9 @@ func TestNoWorkloadHoldsAMark(t *testing.T) {
 	source := newText(1)
 	samples := recordings.pieces(&bench{source: "../.."})[:100]
 	for range 1000 {
-		samples = append(samples, source.logLine(), source.colourLine(), source.wideLine(), source.historyLine())
+		samples = append(samples, source.logLine(), source.colourLine(), source.wideLine(), source.historyLine(), source.highlightedLine())
 	}
-	for _, sample := range append(samples, source.frames(cols, rows)()) {
+	for _, sample := range append(samples, source.frames(cols, rows, 1)()) {
 		for _, r := range string(sample) {
 			if r >= panelMarks && r < panelMarks+markRoom || r >= keyMarks && r < keyMarks+26 {
 				t.Fatalf("a workload prints %q", r)

@@ -30,7 +30,7 @@ type row struct {
 }
 
 func trials() []trial {
-	const key, redraw = "Key to glyph", "16 panels redrawing at 30 Hz: "
+	const key = "Key to glyph"
 	return []trial{
 		flood("flood/ascii", ascii, 1), flood("flood/colour", colour, 1), flood("flood/cjk", wide, 1), flood("flood/redraws", redraws, 1),
 		flood("flood/short", short, 1), flood("flood/8", ascii, 8),
@@ -42,9 +42,8 @@ func trials() []trial {
 		{name: "keys/flood", panels: 2, run: keys(floodNeighbour, 50, 95), rows: []row{
 			{label: key + " beside a flood: p50 ms", goal: half}, {label: key + " beside a flood: p95 ms", goal: half},
 		}},
-		{name: "steady/redraws", panels: 16, run: redrawing, rows: []row{
-			{label: redraw + "% of a core", goal: half}, {label: redraw + "KB/s sent", goal: half},
-		}},
+		redrawing("steady/redraws", "16 panels redrawing at 30 Hz", pacedFrames),
+		redrawing("steady/churn", "16 panels changing every row at 30 Hz", pacedChurn),
 		{name: "steady/hidden", panels: 50, run: hidden, rows: []row{
 			{label: "49 hidden panels at 60 Hz: % of a core", goal: ofContender(tmux, 0.5, "half of tmux")},
 		}},
@@ -122,7 +121,12 @@ func steady(s *stage, first int, what pace, hz int) (load, traffic float64) {
 	return load, traffic
 }
 
-func redrawing(s *stage) func() []float64 { return known(steady(s, 0, pacedFrames, 30)) }
+func redrawing(name, label string, what pace) trial {
+	return trial{
+		name: name, panels: 16, rows: []row{{label: label + ": % of a core", goal: half}, {label: label + ": KB/s sent", goal: half}},
+		run: func(s *stage) func() []float64 { return known(steady(s, 0, what, 30)) },
+	}
+}
 
 func hidden(s *stage) func() []float64 {
 	s.tty.timeKeys(s.zoom, s.tty.lacks(s.markOf(1)))

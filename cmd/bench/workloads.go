@@ -80,8 +80,8 @@ func (t *text) highlightedLine() (out []byte) {
 }
 
 // frames redraws as Ink does for an agent CLI: it erases upwards and prints every row again, in a
-// synchronized update. The spinner changes in each frame, and every fourth adds a line of text.
-func (t *text) frames(width, height int) func() []byte {
+// synchronized update. The spinner changes in each frame, and one frame in every so many adds a line.
+func (t *text) frames(width, height, every int) func() []byte {
 	spinner := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
 	newLine := func() []byte {
 		return fmt.Appendf(nil, "\x1b[38;5;%dm●\x1b[39m %s\n", t.IntN(256), t.words(width/2+t.IntN(width/2-3)))
@@ -91,7 +91,7 @@ func (t *text) frames(width, height int) func() []byte {
 		lines[i] = newLine()
 	}
 	return func() []byte {
-		if count++; count%4 == 0 {
+		if count++; count%every == 0 {
 			lines = append(lines[1:], newLine())
 		}
 		return fmt.Appendf(nil, "\x1b[?2026h%s\x1b[2K\x1b[G%s\x1b[1;35m%c\x1b[22;39m Working \x1b[2m(%d tokens)\x1b[22m\x1b[?2026l",
@@ -105,13 +105,18 @@ type pace string
 const (
 	pacedLines  pace = "lines"
 	pacedFrames pace = "frames"
+	pacedChurn  pace = "churn" // frames in which every row changes
 )
 
 func (p pace) source(t *text, width, height int) func() []byte {
-	if p == pacedFrames {
-		return t.frames(width, height)
+	switch p {
+	case pacedFrames:
+		return t.frames(width, height, 4)
+	case pacedChurn:
+		return t.frames(width, height, 1)
+	default:
+		return t.logLine
 	}
-	return t.logLine
 }
 
 // workload is output for a flood, in pieces that can go to different panels.
@@ -137,7 +142,7 @@ var (
 	ascii   = generated("ASCII", floodBytes, true, func(t *text) func() []byte { return t.logLine })
 	colour  = generated("true colour", floodBytes, true, func(t *text) func() []byte { return t.colourLine })
 	wide    = generated("CJK", floodBytes, true, func(t *text) func() []byte { return t.wideLine })
-	redraws = generated("redraws", floodBytes, false, func(t *text) func() []byte { return t.frames(cols*3/4, rows-2) })
+	redraws = generated("redraws", floodBytes, false, func(t *text) func() []byte { return t.frames(cols*3/4, rows-2, 4) })
 	short   = generated("short lines", floodBytes/4, true, func(t *text) func() []byte { return t.number })
 
 	recordings = workload{name: "recordings", pieces: func(b *bench) (pieces [][]byte) {
