@@ -213,7 +213,7 @@ func (l *Ledger) Counts() map[Status]int {
 
 // Pace is how long to leave between saves, so that rewriting takes the same small share of the time at any size.
 func (l *Ledger) Pace() time.Duration {
-	const bytesPerSecond = 8 << 20 // a rewrite with its checkpoint was measured at over 100 MB/s
+	const bytesPerSecond = 8 << 20 // a guess at a small share of what a disk can write
 	if l.source == nil {
 		return time.Second
 	}
