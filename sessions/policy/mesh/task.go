@@ -33,7 +33,7 @@ func (p *pool) answer(ctx context.Context, desk *sessions.Desk, task mailbox.Tas
 			desk.Say(line)
 		}
 	}
-	say("task " + string(task.ID))
+	say(fmt.Sprintf("task %.8s: %.200s", task.ID, *cmp.Or(task.Prompt, new(""))))
 	result := p.attempt(ctx, desk, task)
 	for _, warning := range result.Warnings {
 		slog.Warn(warning, "agent", p.Agent)
