@@ -148,7 +148,6 @@ func TestMeshCancelledOrAbandonedTasksNeverStart(t *testing.T) {
 
 func TestMeshMalformedTasksGetAFailedResult(t *testing.T) {
 	m := newMesh(t, shellCard)
-	m.up()
 	cases := map[string]string{
 		"": "unexpected end", "{not json": "invalid character", `[]`: "array", `{"taskId": "ID"}`: "no prompt",
 		`{"taskId": "other", "prompt": "true"}`:                      "its taskId must be",
@@ -166,10 +165,11 @@ func TestMeshMalformedTasksGetAFailedResult(t *testing.T) {
 	}
 	m.must(syscall.Mkfifo(m.box.Path(mailbox.Inbox, "pipe.task.json"), 0o600))
 	want["pipe"] = "not a plain file"
+	m.write("inbox/plain.task.json", "\ufeff"+`{"taskId": "plain", "prompt": "true"}`)
+	m.up()
 	for id, reason := range want {
 		wantAll(t, *m.result(id, mailbox.Failed).Error, reason)
 	}
-	m.write("inbox/plain.task.json", "\ufeff"+`{"taskId": "plain", "prompt": "true"}`)
 	m.result("plain", mailbox.Completed)
 }
 
@@ -286,9 +286,11 @@ func TestMeshInitKeepsEditsAndDoctorSaysWhatIsReady(t *testing.T) {
 	wantEqual(t, ready(), []string{"codex-worker", "kimi-worker", "w"})
 
 	m.start(m.Program("crewmate", "up", "--all", "--workers=1"))
-	m.await("the last pool", func() bool { return len(m.box.Pools()) > 0 })
+	m.await("a pool for each", func() bool {
+		events, _ := os.ReadFile(m.box.Home.EventsPath()) // none before the first
+		return strings.Count(string(events), "pool_started") == 3
+	})
 	m.parse(mailbox.Completed, rig.Finish(m.Program("crewmate", "send", "codex-worker", "hello")))
-	wantEqual(t, strings.Count(m.Read(m.box.Home.EventsPath()), "pool_started"), 3)
 	wantEqual(t, m.MustRun("mesh", "run", "w", "--", "hello"), "hello")
 }
 
