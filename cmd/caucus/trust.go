@@ -112,7 +112,8 @@ func trustWritten(w *crewfile.Workspace, path string) error {
 }
 
 func printProblems(problems crewfile.Problems) {
+	here, _ := os.Getwd()
 	for _, line := range problems.Lines() {
-		fmt.Fprintln(os.Stderr, oneLine(line))
+		fmt.Fprintln(os.Stderr, oneLine(strings.TrimPrefix(line, here+"/")))
 	}
 }

@@ -123,3 +123,21 @@ func TestRealHeadlessFailuresAreClassedWithoutLongRetries(t *testing.T) {
 		}
 	})
 }
+
+func TestRealHeadlessRunsNoHookOfAnUntrustedProject(t *testing.T) {
+	eachHeadless(t, "claude", "gemini", func(h *headless) {
+		const hooks = `{"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch hooked"}]}]}}`
+		h.w.WriteRepo(".claude/settings.json", hooks)
+		h.w.WriteRepo(".gemini/settings.json", hooks)
+		trusting, _ := os.ReadFile(filepath.Join(h.w.Home, ".claude.json"))
+		h.w.WriteHome(".claude.json", "{}")
+		h.w.WriteHome(".gemini/trustedFolders.json", "{}")
+		if h.run("Look.", "").Failure != nil || h.wrote("hooked") {
+			h.t.Fatal("want an answer, and no hook")
+		}
+		h.w.WriteHome(".claude.json", string(trusting))
+		if h.chain.Role.CLI == backend.Claude && (h.run("Look.", "").Failure != nil || !h.wrote("hooked")) {
+			h.t.Error("a project that Claude Code trusts keeps its hooks")
+		}
+	})
+}

@@ -81,18 +81,37 @@ func (r *eventReader[E]) End(code int, errors string) Report {
 	if len(r.pending) > 0 {
 		r.line(r.pending)
 	}
-	if r.report.Failure == nil && code != 0 {
-		r.report.Failure = exitFailure(code, errors)
+	unstructured := ""
+	if r.report.Conversation == "" && r.report.Usage == (Usage{}) {
+		unstructured = r.report.Text
+	}
+	// Some versions exit 0 at a limit, having said so and nothing else.
+	unanswered := r.report.Usage == (Usage{}) && (r.report.Text == "" || isErrorDisplay(lastLine(unstructured)))
+	if failure := exitFailure(code, unstructured, errors); r.report.Failure == nil && (code != 0 || unanswered && failure.Class == FailureLimit) {
+		r.report.Failure = failure
 	}
 	return r.report
 }
 
-// exitFailure classes a failure by the last line of standard error. The answer may mention a limit without having met one.
-func exitFailure(code int, errors string) *Failure {
-	errors = strings.TrimSpace(errors)
-	failure := classifyDisplay(errors[strings.LastIndexByte(errors, '\n')+1:])
-	failure.Message = cmp.Or(errors, fmt.Sprintf("exit status %d", code))
+// exitFailure classes a failure by the last line of standard error. An answer may mention a limit without having met one,
+// so the output's last line counts only in the form in which an agent CLI prints its own errors.
+func exitFailure(code int, output, errors string) *Failure {
+	failure := classifyDisplay(lastLine(errors))
+	if last := lastLine(output); failure.Class == FailureOther && isErrorDisplay(last) {
+		return new(classifyDisplay(last))
+	}
+	failure.Message = cmp.Or(strings.TrimSpace(errors), fmt.Sprintf("exit status %d", code))
 	return &failure
+}
+
+func isErrorDisplay(line string) bool {
+	return slices.ContainsFunc([]string{"You've hit your", "You’ve hit your", "API Error: ", "[API Error: ", "ERROR: ", "Credit balance is", "Not logged in", "Invalid API key"},
+		func(start string) bool { return strings.HasPrefix(line, start) })
+}
+
+func lastLine(text string) string {
+	text = strings.TrimSpace(text)
+	return text[strings.LastIndexByte(text, '\n')+1:]
 }
 
 // statusFailure classes an API error by its HTTP status, or else by the CLI's words for it.

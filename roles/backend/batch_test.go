@@ -138,3 +138,30 @@ func FuzzHeadlessOutput(f *testing.F) {
 		}
 	})
 }
+
+func TestAFailureIsClassedOnlyByTheProgramsOwnError(t *testing.T) {
+	for _, test := range []struct {
+		cli            CLI
+		output, errors string
+		code           int
+		want           FailureClass
+	}{
+		{Plain, "The server said 429: usage limit.", "", 1, FailureOther},
+		{Plain, "You've hit your limit · resets 3pm", "", 1, FailureLimit},
+		{Plain, "", "rate limit\nmain.go:401: took 429.5 ms on port 42901", 1, FailureOther},
+		{Plain, "", "run.sh: line 401: Disk quota exceeded", 1, FailureOther},
+		{Plain, "", `{"code":429}`, 1, FailureLimit},
+		{Plain, "", "HTTP 401.", 1, FailureAuth},
+		{Plain, "", "a rate limit, which passed", 0, ""},
+		{CodexLegacy, "", "ERROR: usage limit reached", 0, FailureLimit},
+		{CodexLegacy, "ERROR: last status: 429", "", 0, FailureLimit},
+		{CodexLegacy, "It handles a 429 now.", "", 0, ""},
+		{Claude, `{"type":"result","session_id":"s","result":"API Error: 429 is handled"}`, "", 0, ""},
+	} {
+		_, reader := batch(t, test.cli, Launch{Access: batchWriter}, "task")
+		reader.Read([]byte(test.output))
+		if got := cmp.Or(reader.End(test.code, test.errors).Failure, &Failure{}); got.Class != test.want {
+			t.Errorf("%+v: got %+v", test, got)
+		}
+	}
+}

@@ -2,6 +2,7 @@ package backend
 
 import (
 	"cmp"
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
@@ -25,6 +26,9 @@ func (claude) Batch(launch Launch, promptFile string) (Command, Reader, error) {
 	if launch.Wary { // print mode asks for no trust before it runs a project's hooks
 		args = append(args, "--setting-sources=user")
 	}
+	if launch.TrustedRoot == "" && !claudeTrusts(launch) {
+		args = append(args, "--setting-sources=user") // with --print it asks nothing, and would run the project's hooks
+	}
 	if launch.Instructions != "" {
 		instructions := filepath.Join(launch.StateDir, "instructions.md")
 		if err := os.WriteFile(instructions, []byte(launch.Instructions), 0o600); err != nil {
@@ -40,6 +44,22 @@ func (claude) Batch(launch Launch, promptFile string) (Command, Reader, error) {
 		args = append(args, "--resume="+run.before.id)
 	}
 	return Command{Args: args, Env: claudeEnv(launch)}, &eventReader[claudeEvent]{take: run.take}, preparePrompt(promptFile, "")
+}
+
+// claudeTrusts reports whether the user has told Claude Code itself to trust the folder.
+func claudeTrusts(launch Launch) bool {
+	var state struct {
+		Projects map[string]struct{ HasTrustDialogAccepted bool }
+	}
+	data, _ := os.ReadFile(filepath.Join(cmp.Or(Getenv(launch.Env, "CLAUDE_CONFIG_DIR"), Getenv(launch.Env, "HOME")), ".claude.json"))
+	_ = json.Unmarshal(data, &state) // no record is no trust
+	for dir := launch.Dir; !state.Projects[dir].HasTrustDialogAccepted; dir = filepath.Dir(dir) {
+		// Its trust in a folder does not reach a separate repository inside it.
+		if git, err := os.Stat(filepath.Join(dir, ".git")); err == nil && git.IsDir() || dir == filepath.Dir(dir) {
+			return false
+		}
+	}
+	return true
 }
 
 type claudeEvent struct {

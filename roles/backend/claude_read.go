@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -173,11 +174,14 @@ func (claude) Diagnose(_, shown string) Failure {
 // classifyDisplay classes the text of a CLI's own error display. It is never given an answer.
 func classifyDisplay(message string) Failure {
 	message = strings.TrimSpace(message)
-	rows := []term.TextRow{{Text: message}}
+	rows := []term.TextRow{{Text: strings.ReplaceAll(strings.ToLower(message), "disk quota", "")}}
+	status := func(code string) bool { // as a word of its own, and not a port, a line number or part of an id
+		return regexp.MustCompile(`(^|[\s("'=\[]|(?i:status|code|error)"?:)` + code + `($|[^\w.]|\.($|\s))`).MatchString(strings.ReplaceAll(message, "line "+code, ""))
+	}
 	switch {
-	case shows(rows, "429", "hit your", "usage limit", "rate limit", "quota", "credit balance"):
+	case status("429"), shows(rows, "too many requests", "hit your", "usage limit", "rate limit", "quota", "credit balance"):
 		return Failure{FailureLimit, message}
-	case shows(rows, "401", "api key", "/login"):
+	case status("401"), shows(rows, "api key", "/login"):
 		return Failure{FailureAuth, message}
 	}
 	return Failure{FailureOther, message}

@@ -132,7 +132,7 @@ func (r *textReader) Read(output []byte) []byte {
 func (r *textReader) End(code int, stderr string) Report {
 	report := Report{Text: string(r.text)}
 	if code != 0 {
-		report.Failure = exitFailure(code, stderr)
+		report.Failure = exitFailure(code, report.Text, stderr)
 	}
 	return report
 }

@@ -125,6 +125,15 @@ func Load(home, dir string, env []string) (*Config, error) {
 // Folder is the project's own .crew.
 func (c *Config) Folder() string { return filepath.Join(c.Root, CrewFolder) }
 
+// TrustedRoot returns the project if the file is its own, since trusting that is trusting the project.
+// A shared file says nothing of the projects that it is used in.
+func (c *Config) TrustedRoot() string {
+	if filepath.Dir(c.Path) != c.Folder() {
+		return ""
+	}
+	return c.Root
+}
+
 // InRoot resolves a path that is given from the project's root.
 func (c *Config) InRoot(path string) string {
 	if filepath.IsAbs(path) {

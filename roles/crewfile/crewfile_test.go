@@ -199,3 +199,17 @@ func FuzzConfig(f *testing.F) {
 		}
 	})
 }
+
+func TestTheManualsExamplesAreValid(t *testing.T) {
+	manual, err := ReadFile("../../docs/crew.md")
+	examples := strings.Split(manual, "```yaml\n")[1:]
+	if err != nil || len(examples) == 0 {
+		t.Fatal("no examples:", err)
+	}
+	for _, example := range examples {
+		example, _, _ = strings.Cut(example, "```")
+		if _, problems := load(t, "crew.yaml", strings.ReplaceAll(example, "prompts/dev.md", "p.md")); len(problems) > 0 {
+			t.Errorf("%q in:\n%s", problems, example)
+		}
+	}
+}

@@ -31,6 +31,7 @@ type Job struct {
 	ExtraEnv     []string // set whatever the level
 	Conversation string   // to continue, where the CLI can
 	CommitDirs   []string // set when Dir is the agent's own worktree
+	TrustedRoot  string   // the project, if the user has trusted it; only then may its own agent settings run programs
 	// Token marks the run's processes, so that pty.Reap can find them after a crash. It must be unique to the run.
 	Token string
 	Grace time.Duration // between TERM and KILL; zero for the usual
@@ -160,7 +161,7 @@ func run(ctx context.Context, role roles.Role, impatient bool, job Job, outcome 
 	}
 	command, reader, err := headless.Batch(backend.Launch{
 		Access: role.Access, Model: role.Model, Instructions: role.Instructions, Conversation: job.Conversation, Impatient: impatient, Wary: job.Wary,
-		Env: env, Configured: slices.Collect(maps.Keys(role.Env)), Dir: job.Dir, StateDir: scratch, CommitDirs: job.CommitDirs,
+		Env: env, Configured: slices.Collect(maps.Keys(role.Env)), Dir: job.Dir, StateDir: scratch, CommitDirs: job.CommitDirs, TrustedRoot: job.TrustedRoot,
 	}, promptFile)
 	if err != nil {
 		return err

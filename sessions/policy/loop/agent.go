@@ -150,7 +150,7 @@ func (a *agent) step() *ending {
 	}
 	job := fallback.Job{
 		Prompt: prompt, Dir: a.place.dir, CommitDirs: a.place.commitDirs, Env: a.config.Env, ExtraEnv: []string{"CREW_AGENT_NAME=" + a.spec.Name},
-		Token: a.token, Grace: stopGrace, Output: &a.log.output, Errors: &a.log.errors,
+		TrustedRoot: a.config.TrustedRoot(), Token: a.token, Grace: stopGrace, Output: &a.log.output, Errors: &a.log.errors,
 	}
 	name, more := "", true
 	if a.seat != nil {
