@@ -96,11 +96,12 @@ func crewMergeCommand() *cobra.Command {
 		Use: "merge AGENT", Short: "Merge the work in an agent's worktree into your branch", Example: "  caucus crew merge DEV", Args: cobra.ExactArgs(1),
 		RunE: withCrew(findCrew, func(config *crewfile.Config, args []string) error {
 			agent, err := oneAgent(config, args[0])
-			if err != nil {
+			switch {
+			case err != nil:
 				return err
-			} else if agent.Tree == nil {
+			case agent.Tree == nil:
 				return fmt.Errorf("%s has not worked in a worktree, so there is nothing to merge", agent.Name)
-			} else if agent.PID != 0 {
+			case agent.PID != 0:
 				return fmt.Errorf("%[1]s is in the middle of a run; wait for its end, or run `caucus crew stop %[1]s`", agent.Name)
 			}
 			repo, err := worktree.Open(context.Background(), config.Root)

@@ -273,7 +273,10 @@ func followLog(config *crewfile.Config, name string, lines int) error {
 		} else if len(data) == 0 {
 			select {
 			case <-watcher.Events:
-			case <-watcher.Errors: // events were lost, and looking again makes up for them
+			case err := <-watcher.Errors:
+				if !errors.Is(err, fsnotify.ErrEventOverflow) { // looking again makes up for lost events
+					return err
+				}
 			}
 			if !fileExists(marker) { // a restart removes it for a moment too
 				agent, err := oneAgent(config, name)

@@ -79,6 +79,9 @@ func crewPolicy(engine *sessions.Engine, raw json.RawMessage) ([]mcpserver.Tool,
 			return crewStatus{Session: engine.ID(), Agents: crew.Agents()}, nil
 		}).ReadOnly(),
 		mcpserver.Define("crew_start", "What `caucus crew start` calls.", func(call *mcpserver.Call, request crewStart) (started crewAgents, err error) {
+			if !call.Script { // the request sets the agents' environment
+				return started, errors.New("a model starts agents through `caucus crew serve --mcp`")
+			}
 			config, agents, err := request.load()
 			if err == nil {
 				started.Agents, err = crew.Start(call, config, agents, request.Options)
@@ -151,7 +154,10 @@ func startCrew(config *crewfile.Config, names []string, options loop.Options) (s
 	for deadline := time.Now().Add(patience); ; time.Sleep(pause) {
 		reply, err := callCrew[crewAgents](config, "crew_start", request)
 		if errors.Is(err, mcpserver.ErrGone) {
-			if err = session.boot().launch(); err == nil {
+			err = session.boot().launch()
+			if refusal, ok := errors.AsType[*failure](err); ok {
+				err = errors.New(refusal.Message) // its exit code is not one of crew's
+			} else if err == nil {
 				for _, agent := range agents {
 					reply.Agents = append(reply.Agents, agent.Name)
 				}

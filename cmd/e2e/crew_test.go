@@ -350,13 +350,42 @@ func TestCrewRunsNothingOfAnUntrustedProject(t *testing.T) {
 	c.fails("world-writable", "start")
 }
 
+func TestCrewStopsWhenItsPluginIsEdited(t *testing.T) {
+	c := bareCrew(t)
+	c.WriteRepo(".crew/task.md", crewTask)
+	c.WriteRepo(".crew/cli.d/mine.sh", `cli_mine_check() { command_exists mine; }
+cli_mine_install_hint() { echo get mine; }
+cli_mine_run() { echo 'touch ran' >> .crew/cli.d/mine.sh; }
+`)
+	c.configure("agents: [{name: A, prompt: task.md, type: mine, interval: 0, timeout: 0}]")
+	c.fails("get mine", "start")
+	c.program("mine", "")
+	if agent, _ := c.finish("A", loop.Stopped); !strings.Contains(agent.Detail, "has changed") || c.has("ran") {
+		t.Errorf("got %s", asJSON(agent))
+	}
+}
+
+func TestTrustInOneFolderLeavesTheOthers(t *testing.T) {
+	c := bareCrew(t)
+	c.WriteRepo(".caucus/roles.toml", pullingMain)
+	c.WriteRepo(".design/.env", "A=1\n")
+	c.MustRun("trust")
+	c.MustRun("crew", "init")
+	c.Start()
+	if out := c.MustRun("crew", "validate"); strings.Contains(out, "not trusted") {
+		t.Error(out)
+	}
+	c.MustRun("trust", "--revoke")
+	c.fails(".design/.env", "start")
+}
+
 func TestCrewInitWritesWhatStartsWithNoQuestion(t *testing.T) {
 	c := bareCrew(t)
 	c.fails("crew init", "status")
 	c.WriteRepo("go.mod", "module example\n")
 	c.MustRun("crew", "init", "--template", "code-review")
 	c.fails("claude is not on PATH", "start")
-	c.program("claude", `for word; do case $word in --settings=*) cat "${word#*=}";; *) echo "$word";; esac; done; echo; pwd; echo over`)
+	c.program("claude", `echo "$@"; pwd; echo over`)
 	c.MustRun("crew", "start")
 	c.awaitLine("DEV", "over")
 	wantAll(t, c.Read(c.Repo, ".crew/logs/DEV.log"), "--permission-mode=acceptEdits", ".caucus/worktrees/crew/DEV")

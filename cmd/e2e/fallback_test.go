@@ -71,6 +71,9 @@ func TestChainEndsInAScriptThatRunsForEachPrompt(t *testing.T) {
 	s := startTeam(t, pullingMain+"[roles.worker]\nagent_cli = 'scripted'\n"+twoLevels)
 	worker := s.agent("worker", "")
 	wantAll(t, s.Ask(worker, "first $(touch pwned) [[error broken]]").Text, "the script got", "first $(touch pwned)", "broken")
+	if _, err := os.Stat(filepath.Join(s.w.Repo, "pwned")); err == nil {
+		t.Error("the prompt ran as a command")
+	}
 	wantAll(t, s.Ask(worker, "second").Text, "the script got", "second")
 	s.expectLevel(worker, 2)
 }
@@ -147,7 +150,7 @@ func expectTaskReached(t *testing.T, api *modelapi.API, task string, vendors ...
 
 func TestRealPanelPassesATaskDownTheChain(t *testing.T) {
 	const task = "Mend the lighthouse."
-	w, api := limitedWorld(t, pullingMain+"[roles.worker]\nfallback = [{agent_cli = 'codex'}, {agent_cli = 'gemini', model = 'gemini-3.8-flash'}, "+lastResort+"]\n",
+	w, api := limitedWorld(t, pullingMain+"[roles.worker]\nfallback = [{agent_cli = 'codex', env = {CODEX_MODEL = 'small'}}, {agent_cli = 'gemini', model = 'gemini-3.8-flash'}, "+lastResort+"]\n",
 		modelapi.UsageLimit, "claude", "codex", "gemini")
 	w.MustRun("trust")
 	s := team{w.Start(), t, w}
@@ -155,6 +158,7 @@ func TestRealPanelPassesATaskDownTheChain(t *testing.T) {
 	s.Send(worker.ID, task)
 	wantAll(t, s.result(sessions.StatusDone, "the script got").Text, task)
 	expectTaskReached(t, api, task, modelapi.Anthropic, modelapi.Responses, modelapi.Gemini)
+	wantEqual(t, api.Await(t, func(r modelapi.Request) bool { return r.Vendor == modelapi.Responses }).Model, "small")
 	wantEqual(t, s.Panel(worker.ID).WorktreePath, worker.WorktreePath)
 }
 

@@ -24,7 +24,7 @@ func (opencode) Batch(launch Launch, promptFile string) (Command, Reader, error)
 	run := &opencodeRun{}
 	command := Command{Args: args, Env: []string{opencodeConfigVariable + "=" + config, "OPENCODE_DISABLE_AUTOUPDATE=1"}}
 	if launch.Impatient {
-		command.Args, command.GiveUp = append(args, "--print-logs", "--log-level=ERROR"), run.giveUp
+		command.Args, command.GiveUp = append(command.Args, "--print-logs", "--log-level=ERROR"), run.giveUp
 	}
 	return command, &eventReader[opencodeRunEvent]{take: run.take}, preparePrompt(promptFile, "")
 }

@@ -117,11 +117,12 @@ func (d *Document) Env(target *map[string]string) Field {
 		*target = map[string]string{}
 		for _, e := range d.entries(node, 0) {
 			d.Scalar(func(value string) error {
-				if !isVariableName(e.key.Value) {
+				switch {
+				case !isVariableName(e.key.Value):
 					return fmt.Errorf("%q cannot be a variable's name; use letters, digits and _", e.key.Value)
-				} else if len(value) > maxValueBytes {
+				case len(value) > maxValueBytes:
 					return fmt.Errorf("the value of %s is over the limit of 64 KiB", e.key.Value)
-				} else if isNull(e.value) {
+				case isNull(e.value):
 					value = ""
 				}
 				(*target)[e.key.Value] = value

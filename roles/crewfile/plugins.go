@@ -15,6 +15,16 @@ type Plugin struct {
 	Name    string `json:"name"`
 	Path    string `json:"path"`
 	Refusal string `json:"refusal,omitempty"` // why it cannot be used
+
+	text string
+}
+
+// Unchanged fails if the file is no longer what was read and trusted. An agent that may only edit could have changed it.
+func (p Plugin) Unchanged() error {
+	if text, err := ReadFile(p.Path); err != nil || text != p.text {
+		return fmt.Errorf("the plugin %s has changed; review it, run `caucus trust`, and start again", p.Path)
+	}
+	return nil
 }
 
 // pluginHost loads a plugin and then checks or runs it. Its arguments are the file, the name and the action.
@@ -61,6 +71,7 @@ func (w *Workspace) findPlugins(dir string) {
 		case info == nil || info.Mode().Perm()&worldWritable != 0:
 			plugin.Refusal = "it is world-writable; run chmod o-w on it"
 		default:
+			plugin.text = text
 			w.Require(plugin.Path, []string{fmt.Sprintf("runs as a bash script, for agents of type %q", name)}, text)
 		}
 		w.Plugins = append(w.Plugins, plugin)

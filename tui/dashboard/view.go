@@ -41,7 +41,8 @@ func (m *model) lines() []string {
 			lines = append(lines, plain(line))
 		}
 	}
-	lines = append(append(lines, make([]string, room)...)[:room], cmp.Or(plain(m.message), faint.Render(hints)))
+	lines = append(lines, make([]string, room)...)[:room]
+	lines = append(lines, cmp.Or(plain(m.message), faint.Render(hints)))
 	for i, line := range lines {
 		lines[i] = ansi.Truncate(line, m.cols, "…")
 	}
@@ -69,7 +70,10 @@ func (m *model) table(most int) []string {
 			if i == stateColumn && row.Name != "" {
 				own = row.Tone.style().Inherit(style)
 			}
-			text += own.Render(pad(cell, widths[i])) + "  "
+			if i < len(row.Cells)-1 {
+				cell = pad(cell, widths[i]+len("  "))
+			}
+			text += own.Render(plain(cell))
 		}
 		return text
 	}

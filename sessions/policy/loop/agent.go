@@ -52,7 +52,9 @@ type agent struct {
 // prepare does what can fail, and changes nothing that a running agent of the same name uses.
 func prepare(ctx context.Context, config *crewfile.Config, spec crewfile.Agent, options Options) (a *agent, err error) {
 	a = &agent{config: config, spec: spec, done: make(chan struct{}), token: string(sessions.NewID())}
-	if a.place, err = placeFor(ctx, config, spec); err != nil {
+	if err := checkPlugin(ctx, config, spec); err != nil {
+		return nil, err
+	} else if a.place, err = placeFor(ctx, config, spec); err != nil {
 		return nil, err
 	}
 	a.chain = fallback.Chain{Role: spec.Role, Interval: spec.Interval}
@@ -63,6 +65,20 @@ func prepare(ctx context.Context, config *crewfile.Config, spec crewfile.Agent, 
 	}
 	a.log, err = newLog(LogPath(config, spec.Name), SecretsOf(spec.Role, config.Env))
 	return a, err
+}
+
+// checkPlugin asks the plugin of an agent's first level, if it has one, whether its program is there.
+func checkPlugin(ctx context.Context, config *crewfile.Config, spec crewfile.Agent) error {
+	plugin, ok := config.Plugin(spec.Levels[0].Type)
+	if !ok {
+		return nil
+	}
+	check := fallback.Chain{Role: spec.AtLevel(0)}
+	check.Role.Command, check.Role.Timeout = plugin.Check(), 30*time.Second
+	if failure := check.Run(ctx, nil, fallback.Job{Dir: config.Root, Env: config.Env}).Failure; failure != nil {
+		return errors.New(failure.Message)
+	}
+	return nil
 }
 
 // seatAt gives the agent the panel of its earlier start, or a new one.
@@ -145,6 +161,9 @@ func (a *agent) supervise() {
 // step does one run and the pause after it.
 func (a *agent) step() *ending {
 	prompt, err := composePrompt(a.config, a.spec)
+	if plugin, ok := a.config.Plugin(a.spec.Levels[a.chain.Level].Type); ok && err == nil {
+		err = plugin.Unchanged()
+	}
 	if err != nil {
 		return &ending{Stopped, err.Error(), true}
 	}
@@ -152,8 +171,9 @@ func (a *agent) step() *ending {
 		Prompt: prompt, Dir: a.place.dir, CommitDirs: a.place.commitDirs, Env: a.config.Env, ExtraEnv: []string{"CREW_AGENT_NAME=" + a.spec.Name},
 		TrustedRoot: a.config.TrustedRoot(), Token: a.token, Grace: stopGrace, Output: &a.log.output, Errors: &a.log.errors,
 	}
-	name, more := "", true
+	var name string
 	if a.seat != nil {
+		var more bool
 		if job, name, more = a.seat.Next(a.ctx, job); !more && a.ctx.Err() == nil {
 			return &ending{state: Stopped, reason: "no work is left"}
 		} else if !more {
