@@ -128,6 +128,20 @@ func TestLimitedPanelsContinueOnceAfterTheReset(t *testing.T) {
 	}
 }
 
+func TestLimitedMainContinuesOnceAndThenHearsItsTeam(t *testing.T) {
+	s := startTeam(t, agentMain)
+	main, worker := s.AwaitState("main", "idle").ID, s.agent("worker", "")
+	step, open := s.gate()
+	s.Send(main, step+"[[limited usage limit, resets in 1s]]")
+	s.awaitPrompts(main, 1)
+	s.Send(worker, "report")
+	s.Await("the worker's turn", func() bool { return s.info(worker).Turns == 1 })
+	open()
+	prompts := s.awaitPrompts(main, 3)
+	wantAll(t, prompts[1], "has reset")
+	wantAll(t, prompts[2], "echo: report")
+}
+
 // limitedWorld has real CLIs whose every request is refused.
 func limitedWorld(t *testing.T, roles string, refusal modelapi.Failure, clis ...string) (*rig.World, *modelapi.API) {
 	w, api := newWorld(t, roles), modelapi.Start(t)
