@@ -236,6 +236,15 @@ func TestMeshPoolShowsItsTasksInPanelsAndStopsInOrder(t *testing.T) {
 	wantEqual(t, len(left), 0)
 }
 
+func TestMeshPoolStopsWhenItsMailboxIsDeleted(t *testing.T) {
+	m := newMesh(t, shellCard)
+	pool := m.up()
+	m.send(mailbox.Completed, "true", "--new-context")
+	m.await("the pool to rest", func() bool { return strings.Contains(m.Read(m.box.Home.EventsPath()), "task_completed") && len(m.box.Claimed()) == 0 })
+	m.must(os.RemoveAll(string(m.box.Home)))
+	m.must(pool.Wait())
+}
+
 func TestMeshModesStayWithinTheCard(t *testing.T) {
 	m := newMesh(t, shellCard)
 	const script = "echo $CAUCUS_MESH_MODE"

@@ -66,6 +66,7 @@ type pool struct {
 	free    []*slot
 	running map[mailbox.TaskID]context.CancelCauseFunc
 	peers   map[int]bool // the other pools
+	removed bool         // someone is deleting the mailbox
 
 	freed    chan *slot
 	peerGone chan int
@@ -141,7 +142,8 @@ func (p *pool) serve(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case event := <-p.watcher.Events:
-			if event.Has(fsnotify.Remove|fsnotify.Rename) && (event.Name == p.Path(mailbox.Inbox) || event.Name == p.WorkerDir(p.PID)) {
+			needed := event.Name == p.Path(mailbox.Inbox) || event.Name == p.WorkerDir(p.PID)
+			if p.removed = needed && event.Has(fsnotify.Remove|fsnotify.Rename); p.removed {
 				p.check(fmt.Errorf("%s was removed, so the pool stops", event.Name))
 				return
 			}
@@ -181,7 +183,9 @@ func (p *pool) close() {
 		p.release(<-p.freed)
 	}
 	p.check(p.Leave())
-	p.Log(mailbox.Event{Kind: mailbox.PoolStopped, PID: p.PID})
+	if !p.removed { // a new file would make the removal fail
+		p.Log(mailbox.Event{Kind: mailbox.PoolStopped, PID: p.PID})
+	}
 	p.watcher.Close()
 }
 

@@ -41,7 +41,7 @@ func isLocked(file *os.File) bool {
 
 // Exclusively runs change while no other process runs one on the same folder.
 func (b Box) Exclusively(folder Folder, change func() error) error {
-	guard := flock.New(filepath.Join(b.Dir(), "."+string(folder)+".lock"))
+	guard := flock.New(b.Path(folder), flock.SetFlag(os.O_RDONLY))
 	if err := guard.Lock(); err != nil {
 		return err
 	}
