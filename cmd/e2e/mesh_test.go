@@ -240,7 +240,9 @@ func TestMeshPoolStopsWhenItsMailboxIsDeleted(t *testing.T) {
 	m := newMesh(t, shellCard)
 	pool := m.up()
 	m.send(mailbox.Completed, "true", "--new-context")
-	m.await("the pool to rest", func() bool { return strings.Contains(m.Read(m.box.Home.EventsPath()), "task_completed") && len(m.box.Claimed()) == 0 })
+	m.await("the pool to rest", func() bool {
+		return strings.Contains(m.Read(m.box.Home.EventsPath()), "task_completed") && len(m.box.Claimed()) == 0
+	})
 	m.must(os.RemoveAll(string(m.box.Home)))
 	m.must(pool.Wait())
 }
