@@ -223,5 +223,5 @@ func initAudit(template crewfile.Template, patterns []string, force bool) error 
 		fmt.Printf("Added %s to %s.\n", counted(added, "row"), name)
 	}
 	fmt.Println("Say what to look for in the auditor's prompt, then run `caucus crew start --wait`.")
-	return ignoreInGit(crewfile.CrewFolder, "state/checkpoints/", "state/manifest.json", "state/summary.json", "state/.*")
+	return ignoreInGit(crewfile.CrewFolder, "state/checkpoints/", "state/edits/", "state/manifest.json", "state/summary.json", "state/.*")
 }

@@ -19,10 +19,56 @@ const (
 	maxCheckpoints = 10
 )
 
-// checkpoints is a folder of copies of a ledger, with their manifest beside it.
+// copies is a folder of copies of a ledger, named for their times and thinned with age.
+type copies struct {
+	dir   string
+	taken []time.Time // oldest first
+}
+
+func openCopies(dir string) *copies {
+	c := &copies{dir: dir}
+	removeStaged(dir, func(name string) bool { return strings.HasSuffix(name, "Z.json") })
+	entries, _ := os.ReadDir(dir) // the first copy makes it
+	for _, entry := range entries {
+		if at, err := time.Parse(checkpointName, entry.Name()); err == nil {
+			c.taken = append(c.taken, at)
+		}
+	}
+	return c
+}
+
+func (c *copies) path(at time.Time) string { return filepath.Join(c.dir, at.Format(checkpointName)) }
+
+// add has save write a copy, and returns its path.
+func (c *copies) add(save func(path string) error) (string, error) {
+	at := time.Now().UTC().Truncate(time.Second)
+	if n := len(c.taken); n > 0 && !at.After(c.taken[n-1]) {
+		at = c.taken[n-1].Add(time.Second)
+	}
+	if err := os.MkdirAll(c.dir, 0o700); err != nil {
+		return "", err
+	} else if err := save(c.path(at)); err != nil {
+		return "", err
+	}
+	c.taken = append(c.taken, at)
+	var err error
+	for len(c.taken) > maxCheckpoints {
+		i := leastMissed(c.taken)
+		err = errors.Join(err, os.RemoveAll(c.path(c.taken[i])))
+		c.taken = slices.Delete(c.taken, i, i+1)
+	}
+	return c.path(at), err
+}
+
+// addRows adds a copy that rolls the ledger back when it is copied over it.
+func (c *copies) addRows(rows iter.Seq[string]) (string, error) {
+	return c.add(func(path string) error { return write(path, rows, checkpointEnd) })
+}
+
+// checkpoints are the regular copies, with their manifest beside the folder.
 type checkpoints struct {
-	dir      string
-	taken    []time.Time // oldest first
+	*copies
+
 	manifest manifest
 }
 
@@ -34,52 +80,26 @@ type manifest struct {
 }
 
 func openCheckpoints(stateDir, inventory string) (*checkpoints, error) {
-	c := &checkpoints{dir: filepath.Join(stateDir, "checkpoints")}
-	if err := os.MkdirAll(c.dir, 0o700); err != nil {
-		return nil, err
-	}
-	removeStaged(c.dir, func(name string) bool { return strings.HasSuffix(name, "Z.json") })
+	c := &checkpoints{copies: openCopies(filepath.Join(stateDir, "checkpoints"))}
 	c.manifest.CreatedAt = time.Now().UTC().Format(time.RFC3339)
 	data, _ := os.ReadFile(c.manifestPath())
 	_ = json.Unmarshal(data, &c.manifest) // only its date matters; the folder says the rest
 	c.manifest.Inventory, c.manifest.Version = inventory, 1
-	entries, err := os.ReadDir(c.dir)
-	for _, entry := range entries {
-		if at, err := time.Parse(checkpointName, entry.Name()); err == nil {
-			c.taken = append(c.taken, at)
-		}
-	}
-	return c, err
+	return c, os.MkdirAll(c.dir, 0o700)
 }
 
 func (c *checkpoints) manifestPath() string { return filepath.Join(c.dir, "..", "manifest.json") }
 
-func (c *checkpoints) path(at time.Time) string {
-	return filepath.Join(c.dir, at.Format(checkpointName))
-}
-
-// take writes a checkpoint, and returns its path.
-func (c *checkpoints) take(rows iter.Seq[string]) (string, error) {
-	at := time.Now().UTC().Truncate(time.Second)
-	if n := len(c.taken); n > 0 && !at.After(c.taken[n-1]) {
-		at = c.taken[n-1].Add(time.Second)
-	}
-	if err := write(c.path(at), rows, checkpointEnd); err != nil {
-		return "", err
-	}
-	c.taken = append(c.taken, at)
-	var err error
-	for len(c.taken) > maxCheckpoints {
-		i := leastMissed(c.taken)
-		err = errors.Join(err, os.RemoveAll(c.path(c.taken[i])))
-		c.taken = slices.Delete(c.taken, i, i+1)
+func (c *checkpoints) take(rows iter.Seq[string]) error {
+	if _, err := c.addRows(rows); err != nil {
+		return err
 	}
 	c.manifest.Checkpoints = nil
 	for _, at := range c.taken {
 		c.manifest.Checkpoints = append(c.manifest.Checkpoints, c.path(at))
 	}
 	data, _ := json.MarshalIndent(c.manifest, "", "  ") // it always encodes
-	return c.path(at), errors.Join(err, renameio.WriteFile(c.manifestPath(), append(data, '\n'), 0o600))
+	return renameio.WriteFile(c.manifestPath(), append(data, '\n'), 0o600)
 }
 
 // leastMissed picks the checkpoint whose loss leaves the smallest gap for its age. The first and the last two stay.

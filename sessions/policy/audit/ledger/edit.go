@@ -13,7 +13,7 @@ func (l *Ledger) edited() bool {
 
 // Refresh takes in any edit to the file, and reports whether the rows changed.
 func (l *Ledger) Refresh() bool {
-	if !l.edited() {
+	if l.rescue(); !l.edited() {
 		return false
 	}
 	theirs, err := load(l.options.Path)
@@ -73,7 +73,11 @@ func (l *Ledger) undone(theirs sheet) (count int) {
 
 // keep saves rows that are about to be replaced, and says where.
 func (l *Ledger) keep(rows sheet, what string) string {
-	path, err := l.checkpoints.take(rows.texts(nil))
+	path, err := l.edits.addRows(rows.texts(nil))
+	return whereKept(what, path, err)
+}
+
+func whereKept(what, path string, err error) string {
 	if err != nil {
 		return fmt.Sprintf(" no copy could be kept: %v.", err)
 	}

@@ -8,6 +8,7 @@
 // The file is the person's. Before anything is claimed, recorded or written, a
 // changed file is read again and the journal is replayed over it, exactly as
 // after a crash. A file that cannot be read is left alone until it can.
+// Whatever an edit displaces, or misses the file, is copied and named in a notice.
 package ledger
 
 import (
@@ -28,8 +29,8 @@ import (
 // Options say where a ledger and its checkpoints are.
 type Options struct {
 	Path            string
-	StateDir        string // holds checkpoints/ and manifest.json
-	CheckpointEvery int    // results; 0 for no checkpoints but those that an edit calls for
+	StateDir        string // holds checkpoints/, edits/ and manifest.json
+	CheckpointEvery int    // results; 0 for no checkpoints
 	// Notice is told what became of an edit to the file.
 	Notice func(string)
 }
@@ -50,6 +51,8 @@ type Ledger struct {
 	lock        *flock.Flock
 	journal     *os.File
 	checkpoints *checkpoints
+	edits       *copies    // apart from the checkpoints, which would soon crowd them out
+	replaced    []replaced // oldest first
 	queues      queues
 	claims      map[string]*Claim // by id
 	counts      map[Status]int
@@ -71,6 +74,7 @@ func Open(options Options) (_ *Ledger, err error) {
 	}
 	defer func() {
 		if err != nil {
+			l.stopWatching()
 			l.journal.Close()
 			l.lock.Close()
 		}
@@ -82,6 +86,7 @@ func Open(options Options) (_ *Ledger, err error) {
 	if l.checkpoints, err = openCheckpoints(options.StateDir, path); err != nil {
 		return nil, err
 	}
+	l.edits = openCopies(filepath.Join(options.StateDir, "edits"))
 	if l.journal, err = os.OpenFile(journalPath(path), os.O_WRONLY|os.O_APPEND|os.O_CREATE|syscall.O_NOFOLLOW, 0o600); err != nil {
 		return nil, err
 	}
@@ -259,7 +264,7 @@ func (l *Ledger) Save() error {
 	err := l.journal.Truncate(0)
 	if every := l.options.CheckpointEvery; err == nil && every > 0 && l.results >= every {
 		l.results = 0
-		_, err = l.checkpoints.take(l.texts(nil))
+		err = l.checkpoints.take(l.texts(nil))
 	}
 	return err
 }
@@ -277,10 +282,14 @@ func (l *Ledger) rewrite() error {
 	if l.edited() {
 		return fmt.Errorf("%w: it was edited during a save", ErrEdited)
 	}
-	if err := file.CloseAtomicallyReplace(); err != nil {
+	old, err := replace(file.Name(), l.options.Path)
+	if err != nil {
 		return err
+	} else if old != nil {
+		l.replaced = append(l.replaced, replaced{old, l.source})
 	}
 	l.source = written
+	l.rescue()
 	return nil
 }
 
@@ -288,6 +297,7 @@ func (l *Ledger) rewrite() error {
 func (l *Ledger) Close() error {
 	defer l.lock.Close()
 	defer l.journal.Close()
+	defer l.stopWatching()
 	l.Refresh()
 	l.unsaved = l.unsaved || len(l.claims) > 0
 	clear(l.claims)
@@ -298,8 +308,5 @@ func (l *Ledger) Close() error {
 	if err == nil {
 		return os.Remove(journalPath(l.options.Path))
 	}
-	if kept, keepErr := l.checkpoints.take(l.texts(nil)); keepErr == nil {
-		err = fmt.Errorf("%w; the rows as they stood are in %s", err, kept)
-	}
-	return err
+	return fmt.Errorf("%w;%s", err, l.keep(l.sheet, "the rows as they stood are"))
 }

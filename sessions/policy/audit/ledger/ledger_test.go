@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -86,6 +87,15 @@ func (b *bench) expect(want string) {
 func (b *bench) checkpoints() []string {
 	paths, _ := filepath.Glob(filepath.Join(filepath.Dir(b.path), "checkpoints", "*"))
 	return paths
+}
+
+// expectKept checks that the last notice names a copy with that text.
+func (b *bench) expectKept(part string) {
+	b.Helper()
+	paths, _ := filepath.Glob(filepath.Join(filepath.Dir(b.path), "edits", "*"))
+	if len(paths) != 1 || !strings.Contains(b.notices[len(b.notices)-1], paths[0]) || !strings.Contains(b.read(paths[0]), part) {
+		b.Fatalf("copies %q, notices %q", paths, b.notices)
+	}
 }
 
 func TestRewriteKeepsOrderSpellingAndUnknownFields(t *testing.T) {
@@ -206,9 +216,45 @@ func TestEditFromAnOldCopyLosesNoResult(t *testing.T) {
 	b.audit(l, "a")
 	b.must(l.Save())
 	b.edit(three)
+	b.must(l.Save())
+	for range 3 * maxCheckpoints {
+		b.must(l.checkpoints.take(l.texts(nil)))
+	}
 	b.must(l.Close())
-	kept := b.checkpoints()[2]
-	if !strings.Contains(b.notices[0], kept) || !strings.Contains(b.read(kept), "PASS") {
+	b.expectKept("PASS")
+}
+
+func TestEditThroughAFileHeldOpenAcrossRewritesIsKept(t *testing.T) {
+	b := newBench(t, three)
+	l := b.open()
+	held, err := os.OpenFile(b.path, os.O_RDWR, 0)
+	b.must(err)
+	for _, id := range []string{"a", "b", "c"} {
+		b.audit(l, id)
+		b.must(l.Save())
+	}
+	b.must(held.Truncate(0))
+	l.Refresh()
+	_, err = held.WriteString(`[{"id": "a", "owner": "me"}]`)
+	b.must(errors.Join(err, held.Close(), l.Close()))
+	b.expect("[{a audited} {b audited} {c audited}]")
+	b.expectKept(`"owner": "me"`)
+}
+
+func TestWriterThatOutlastsTheAuditIsNamed(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux tells whether a file is open for writing")
+	}
+	b := newBench(t, three)
+	held, err := os.OpenFile(b.path, os.O_RDWR, 0)
+	b.must(err)
+	defer held.Close()
+	l := b.open()
+	for range 2 * maxReplaced {
+		b.must(l.Settle(l.Claim(StageAudit, "A", time.Now())))
+		b.must(l.Save())
+	}
+	if b.must(l.Close()); len(b.notices) != 1 || !strings.Contains(b.notices[0], "will be lost") {
 		t.Fatalf("notices %q", b.notices)
 	}
 }
@@ -221,9 +267,7 @@ func TestAgentCannotFinishItsRowByEditing(t *testing.T) {
 	b.must(l.Settle(claim, Set("status", Failed)))
 	b.must(l.Close())
 	b.expect("[{a failed}]")
-	if kept := b.checkpoints()[1]; !strings.Contains(b.notices[0], kept) || !strings.Contains(b.read(kept), "reviewed") {
-		t.Fatalf("notices %q", b.notices)
-	}
+	b.expectKept("reviewed")
 }
 
 func TestUnreadableEditIsNeverOverwritten(t *testing.T) {
@@ -260,8 +304,7 @@ func TestCheckpointsAreThinnedWithAge(t *testing.T) {
 	l := b.open()
 	defer l.Close()
 	for range maxCheckpoints + 2 {
-		_, err := l.checkpoints.take(l.texts(nil))
-		b.must(err)
+		b.must(l.checkpoints.take(l.texts(nil)))
 	}
 	var listed manifest
 	b.must(json.Unmarshal([]byte(b.read(l.checkpoints.manifestPath())), &listed))
