@@ -15,6 +15,9 @@ const auditRoles = `
 command = ["sh"]
 [roles.checker]
 command = ["sh", "-c", "grep -q 'Count the lamps' && { [ $CREW_ROW_ID != slow ] || [ -e go ] || exec sleep 1000; } && echo 'VERDICT: FAIL'"]
+[roles.careless]
+command = ["sh", "-c", "echo VERDICT: FAIL with $SOME_KEY"]
+env = { SOME_KEY = "a-key-that-must-not-be-stored" }
 [roles.second]
 command = ["echo", "REVIEWER_VERDICT: AGREE"]
 `
@@ -41,6 +44,14 @@ func TestMainRunsAnAuditAndGetsTheReportAsAResult(t *testing.T) {
 	s.Call("start_audit", request, nil)
 	wantAll(t, s.result(sessions.StatusDone, "3 reviewed").Text, "| slow | reviewed | FAIL | AGREE |")
 	s.Await("the panels to close", func() bool { return len(s.Panels()) == 1 })
+}
+
+func TestMainsAuditStoresNoKey(t *testing.T) {
+	s := startTeam(t, auditRoles)
+	s.w.WriteRepo("rows.json", `[{"id": 1}]`)
+	s.Call("start_audit", rig.Args{"ledger": "rows.json", "role": "careless"}, nil)
+	s.result(sessions.StatusDone, "1 audited")
+	wantAll(t, s.w.Read(s.w.Repo, "rows.json"), `"notes": "with [hidden]"`)
 }
 
 func TestStartAuditRefusesWhatItCannotDo(t *testing.T) {

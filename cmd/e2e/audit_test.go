@@ -175,6 +175,17 @@ func TestAuditHoldsALimitAgainstTheLevelAndNotTheRow(t *testing.T) {
 	wantEqual(t, p.statuses(), "audited/0 audited/0 pending/0")
 }
 
+func TestAuditWithoutRowBackoffBlamesTheAgentAndStoresNoKey(t *testing.T) {
+	t.Parallel()
+	p := newAudit(t, "audit: {enable_row_backoff: false, verify: sh verify}\nagents: [{name: A, $SH, interval: 0, max_restarts: 2}]", numberedRows(2), map[string]string{
+		"A": "echo VERDICT: PASS", "verify": `echo "sent $SOME_KEY"; echo "refused $SOME_KEY" >&2; exit 1`,
+	})
+	p.Setenv("SOME_KEY", "a-key-that-must-not-be-stored")
+	wantExit(t, p.Run("crew", "start", "--wait"), 2, "A is exhausted: row 0: pending after failure 2 of 3: verify failed")
+	wantEqual(t, p.statuses(), "pending/2 pending/0")
+	wantEqual(t, p.rows()[0].Diagnostics, "verify failed: refused [hidden]\nsent [hidden]")
+}
+
 func TestAuditIsMonitoredEditedStoppedRolledBackAndResumed(t *testing.T) {
 	t.Parallel()
 	p := newAudit(t, "audit: {checkpoint_every: 1}\nagents: [{name: A, $SH}]", numberedRows(4), map[string]string{

@@ -402,16 +402,19 @@ func TestCrewInitWritesWhatStartsWithNoQuestion(t *testing.T) {
 	wantAll(t, c.Read(c.Repo, ".crew/crew.yaml.bak"), "QA")
 }
 
+// callCrewTool makes one call to `crew serve --mcp`, and returns all that it printed.
+func callCrewTool(w *rig.World, tool, arguments string) string {
+	server := w.Command("crew", "serve", "--mcp")
+	server.Stdin = strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2024-11-05","capabilities":{},"clientInfo":{"name":"t","version":"1"}}}` +
+		"\n" + fmt.Sprintf(`{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":%q,"arguments":%s}}`, tool, arguments) + "\n")
+	return rig.Finish(server).Stdout
+}
+
 func TestCrewUnderItsOwnNameAndOverMCP(t *testing.T) {
 	c := newCrew(t, "agents: [{name: A, prompt: task.md, command: sleep 600}]")
 	must(t, os.Symlink(filepath.Join(c.Bin, "caucus"), filepath.Join(c.Bin, "crew")))
 	wantEqual(t, rig.Finish(c.Program("crew", "nonsense")).Code, 1)
-	call := func(tool, arguments string) string {
-		server := c.Program("crew", "serve", "--mcp")
-		server.Stdin = strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2024-11-05","capabilities":{},"clientInfo":{"name":"t","version":"1"}}}` +
-			"\n" + fmt.Sprintf(`{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":%q,"arguments":%s}}`, tool, arguments) + "\n")
-		return rig.Finish(server).Stdout
-	}
+	call := func(tool, arguments string) string { return callCrewTool(c.World, tool, arguments) }
 	wantAll(t, call("crew_start", `{"agents":[]}`), "2024-11-05", `"started":["A"]`)
 	wantAll(t, call("crew_status", "{}"), `"state":"running"`)
 	wantAll(t, call("crew_stop", `{"agents":["nobody"]}`), `"isError":true`)

@@ -111,6 +111,28 @@ func TestDesignAsksBeforeItReplacesDeletesOrRunsAFilesCommand(t *testing.T) {
 	w.MustRun("design", "review")
 }
 
+func TestDesignFallsBackStaysThereAndShowsNoKey(t *testing.T) {
+	w := designWorld(t, growPlan, `if [ "$(wc -l < .design/plan.md)" -lt 2 ]; then `+sameIssue+"; else "+passReview+"; fi")
+	w.Link("wc")
+	w.Unsetenv("CREW_AGENT")
+	w.Setenv("SOME_KEY", "a-key-that-must-not-be-shown")
+	w.WriteRepo(".design/design.yaml", "agent: fake\nwriter_agent: {command: sh limited, max_restarts: 3, fallback: [{type: fake}]}\n")
+	w.WriteRepo("limited", `echo tried >> tries; echo "You've hit your usage limit for $SOME_KEY" >&2; exit 1`)
+	w.MustRun("trust")
+	wantExit(t, w.Run("design", "review"), 0, "usage limit for [hidden]", "passed review in iteration 2")
+	wantEqual(t, w.Read(w.Repo, "tries"), "tried\n")
+}
+
+func TestDesignOverMCPNeverReplacesAnIdea(t *testing.T) {
+	w := newWorld(t, "")
+	call := func(tool, arguments string) string { return callCrewTool(w, tool, arguments) }
+	wantAll(t, call("design_status", "{}"), `"isError":true`, "design init")
+	wantAll(t, call("design_init", `{"idea":"`+strings.Repeat("é", design.MaxIdea+1)+`"}`), `"isError":true`, "limit")
+	wantAll(t, call("design_init", `{"idea":"README.md"}`), `"idea":"README.md"`) // an idea, and never a file's name
+	wantAll(t, call("design_init", `{"idea":"A harbour"}`), `"isError":true`, "another idea")
+	wantAll(t, call("design_status", "{}"), `"idea":"README.md"`, `"state":"not started"`)
+}
+
 func TestRealDesignClaudeWritesAndCodexReviews(t *testing.T) {
 	w, api := newWorld(t, ""), modelapi.Start(t)
 	w.UseAgents(api, "claude", "codex")

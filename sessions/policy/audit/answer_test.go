@@ -65,8 +65,9 @@ func TestCitedEvidenceMustExist(t *testing.T) {
 		"a.go:2-9":                  "no such line",
 		"a.go:99999999999999999999": "no such line",
 		"a.go:1 and also `b.go:1`":  "b.go:1, and there is no such file",
-		"see src/a.go:1":            "no such file",
-		"Dockerfile:1":              "no such file",
+		"b.go:1 " + strings.Repeat("word ", maxText): "no such file",
+		"see src/a.go:1": "no such file",
+		"Dockerfile:1":   "no such file",
 	} {
 		sources, err := checkEvidence([]string{evidence}, dir)
 		if err == nil && strings.Join(sources, " ") != want || err != nil && (want == "" || !strings.Contains(err.Error(), want) || !strings.Contains(want, "no such")) {

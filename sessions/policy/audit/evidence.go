@@ -25,7 +25,7 @@ var citation = sync.OnceValue(func() *regexp.Regexp {
 func checkEvidence(evidence []string, dir string) ([]string, error) {
 	sources := []string{}
 	for _, line := range evidence {
-		line = clip(line)
+		line = line[:min(len(line), maxText)] // its start, which is where a citation stands
 		for _, at := range citation().FindAllStringSubmatchIndex(line, -1) {
 			word := line[at[2]:at[3]]
 			path, found := findCited(line[:at[3]], dir)

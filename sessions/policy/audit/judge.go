@@ -12,6 +12,7 @@ import (
 	"caucus/roles/backend"
 	"caucus/sessions/policy/audit/ledger"
 	"caucus/sessions/policy/fallback"
+	"caucus/sessions/policy/loop"
 )
 
 // The variables that an agent and the verify command get.
@@ -120,9 +121,10 @@ func runCommand(ctx context.Context, argv []string, job fallback.Job) (string, e
 	job.Output, job.Errors = nil, nil
 	chain := fallback.Chain{Role: roles.Role{CLI: backend.Plain, Command: argv}}
 	outcome := chain.Run(ctx, nil, job)
-	printed := strings.TrimSpace(clip(outcome.Text))
+	secrets := loop.SecretsOf(chain.Role, job.Env) // what it prints goes to the ledger, the report and the next prompt
+	printed := strings.TrimSpace(clip(secrets.Replace(outcome.Text)))
 	if outcome.Failure != nil {
-		return printed, errors.New(strings.TrimSpace(outcome.Failure.Message + "\n" + printed))
+		return printed, errors.New(strings.TrimSpace(secrets.Replace(outcome.Failure.Message) + "\n" + printed))
 	}
 	return printed, nil
 }

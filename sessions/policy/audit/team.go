@@ -50,6 +50,10 @@ func StartInTeam(engine *sessions.Engine, config Config, squads []Squad) (_ *Aud
 		return nil, nil, err
 	}
 	_ = os.WriteFile(filepath.Join(config.StateDir, ".gitignore"), []byte("*\n"), 0o600) // without it, git only lists the folder
+	var trustedRoot string
+	if engine.Config.Trust.Given {
+		trustedRoot = engine.Repo.Home
+	}
 	for _, squad := range squads {
 		for n := range squad.Panels {
 			name := fmt.Sprintf("%s-%d", [...]string{"audit", "review"}[squad.Stage], n+1)
@@ -61,7 +65,7 @@ func StartInTeam(engine *sessions.Engine, config Config, squads []Squad) (_ *Aud
 			}
 			panels, workers = append(panels, desk.ID()), append(workers, &worker{
 				desk, a.Join(name, squad.Stage), fallback.Chain{Role: squad.Role, Interval: firstPause},
-				fallback.Job{Prompt: squad.Prompt, Dir: config.Dir, Env: config.Env, Token: config.StateDir + "#" + name},
+				fallback.Job{Prompt: squad.Prompt, Dir: config.Dir, Env: config.Env, TrustedRoot: trustedRoot, Token: config.StateDir + "#" + name},
 			})
 		}
 	}
@@ -101,12 +105,16 @@ func runAll(workers []*worker) error {
 func (w *worker) work() error {
 	defer w.seat.Leave()
 	pty.Reap([]pty.Identity{{Token: w.job.Token}}, pty.Grace) // what a killed session left at this seat
+	secrets := loop.SecretsOf(w.chain.Role, w.job.Env)
 	for ctx := w.desk.Context(); ; {
 		job, _, ok := w.seat.Next(ctx, w.job)
 		if !ok {
 			return nil
 		}
 		outcome := w.chain.Run(ctx, w.desk, job)
+		if outcome.Text = secrets.Replace(outcome.Text); outcome.Failure != nil {
+			outcome.Failure.Message = secrets.Replace(outcome.Failure.Message)
+		}
 		summary, blame := w.seat.Finish(ctx, outcome, w.chain.HasNext())
 		if w.desk.Say(loop.Printable(summary)); !blame {
 			w.chain.Succeed()

@@ -19,6 +19,7 @@ import (
 	"caucus/roles/crewfile"
 	"caucus/sessions"
 	"caucus/sessions/policy/fallback"
+	"caucus/sessions/policy/loop"
 )
 
 // Outcome is how a review stands.
@@ -164,7 +165,7 @@ func (r *Review) write(ctx context.Context) error {
 	if err != nil || plan == "" {
 		return cmp.Or(err, wroteNothing(StepWrite, planFile, said))
 	}
-	if r.at.Unchanged++; plan != before {
+	if r.at.Unchanged++; digest(plan) != r.at.Plan { // against the last one reviewed: a try that was cut short may have changed the file
 		r.at.Unchanged = 0
 	}
 	if r.at.Step, r.at.Plan = StepReview, digest(plan); r.at.Unchanged >= r.config.StaleThreshold {
@@ -241,6 +242,7 @@ func (r *Review) run(ctx context.Context, task string) (string, error) {
 		Prompt: strings.TrimRight(a.prompt, "\n") + "\n\n" + task, Dir: r.config.Root, Env: r.config.Env,
 		ExtraEnv: []string{EnvStep + "=" + string(step)}, Token: r.token(),
 	}
+	secrets := loop.SecretsOf(a.chain.Role, job.Env)
 	for {
 		r.say(fmt.Sprintf("Iteration %d: the %s (%s) is working.", r.at.Iteration, step, a.chain.Current().CLI))
 		if step == StepReview { // before every try, since one that fails may leave a verdict
@@ -253,13 +255,14 @@ func (r *Review) run(ctx context.Context, task string) (string, error) {
 			return "", context.Canceled
 		} else if outcome.Failure == nil {
 			a.chain.Succeed()
-			return outcome.Text, nil
+			return secrets.Replace(outcome.Text), nil
 		}
+		why := secrets.Replace(outcome.Failure.Message)
 		pause, ok := a.chain.Fail(outcome.Failure.Class)
 		if !ok {
-			return "", fmt.Errorf("the %s: %s", step, outcome.Failure.Message)
+			return "", fmt.Errorf("the %s: %s", step, why)
 		}
-		if r.say(fmt.Sprintf("The %s failed: %s", step, outcome.Failure.Message)); !fallback.Pause(ctx, pause) {
+		if r.say(fmt.Sprintf("The %s failed: %s", step, why)); !fallback.Pause(ctx, pause) {
 			return "", context.Canceled
 		}
 	}

@@ -148,6 +148,12 @@ func TestNothingIsOverwrittenUnasked(t *testing.T) {
 	p.expect("history/plan_v1.md", "plan 1")
 }
 
+func TestPlanFromATryThatWasCutShortIsNotStale(t *testing.T) {
+	p := newProject(t, "termination: {stale_threshold: 1}")
+	p.review("echo plan > plan.md; exit 1", pass, Failed, "w")
+	p.review("", pass, Passed, "wwr")
+}
+
 func TestLinkOutOfTheProjectIsNotSentToAModel(t *testing.T) {
 	p := newProject(t, "")
 	secret := filepath.Join(t.TempDir(), "secret")
@@ -157,8 +163,8 @@ func TestLinkOutOfTheProjectIsNotSentToAModel(t *testing.T) {
 
 func TestVerdictAndIssuesAreReadAsModelsWriteThem(t *testing.T) {
 	for review, want := range map[string]bool{
-		"pass: TRUE": true, "x\n**PASS:** yes  \n": true, "PASS: false\nPASS: true": true,
-		"PASS: true\nPASS: false": false, "PASS: true if mended": false, "Not PASS: true": false, reviewerRules: false,
+		"pass: TRUE": true, "x\n**PASS:** yes  \n": true, "PASS: false\nPASS: true": true, "PASS: true\nPass: 4 of 4 checks": true,
+		"PASS: true\nPASS: false": false, "PASS: true\nPASS: no, see above": false, "PASS: true if mended": false, "Not PASS: true": false, reviewerRules: false,
 	} {
 		if passes(review) != want {
 			t.Errorf("%q: want %v", review, want)

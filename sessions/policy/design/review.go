@@ -12,7 +12,8 @@ func passes(review string) (pass bool) {
 	for line := range strings.Lines(strings.ToLower(strings.ReplaceAll(review, "**", ""))) {
 		if label, value, _ := strings.Cut(line, ":"); strings.TrimSpace(label) == "pass" {
 			value = strings.TrimSpace(value)
-			pass = value == "true" || value == "yes"
+			first, _, _ := strings.Cut(words(value), " ")
+			pass = value == "true" || value == "yes" || pass && first != "false" && first != "no" // "Pass: 4 of 4 checks" is no verdict
 		}
 	}
 	return pass

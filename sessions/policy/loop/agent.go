@@ -182,8 +182,8 @@ func (a *agent) step() *ending {
 	}
 	outcome, stuck := a.run(job, name)
 	failed := outcome.Failure != nil
+	var summary string
 	if a.seat != nil {
-		var summary string
 		if outcome.Text = a.log.clean(outcome.Text); failed { // the work may store them
 			outcome.Failure.Message = a.log.clean(outcome.Failure.Message)
 		}
@@ -195,6 +195,9 @@ func (a *agent) step() *ending {
 		return nil
 	}
 	pause, end := a.follow(outcome, failed, stuck)
+	if end != nil && outcome.Failure == nil { // the run went well, and it was the work that failed it
+		end.reason = summary
+	}
 	if end = cmp.Or(end, a.spent(outcome)); end == nil && pause > 0 {
 		fallback.Pause(a.ctx, pause)
 	}
