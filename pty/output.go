@@ -26,6 +26,8 @@ const (
 	period    = 10 * time.Millisecond
 	// A turn takes well under a millisecond and makes up for its hand-over.
 	turnSize = 64 << 10
+	// A flood has paused when nothing comes for this long. It is a guess.
+	floodPause = time.Millisecond
 	// A read of less than shortRead has emptied the terminal, so no second one is needed to learn that.
 	shortRead = 1 << 10
 	// lastWords is more than a terminal or pipe holds. It bounds the reading
@@ -36,6 +38,7 @@ const (
 var (
 	buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
 	lanes   = make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))
+	floods  atomic.Int32 // the terminals that are read in turns
 )
 
 // reader delivers one terminal's output.
@@ -45,7 +48,7 @@ type reader struct {
 	input  chan struct{} // has a value if the program has had input since the reader looked
 	typed  atomic.Bool   // it was written to, which renews the allowance
 	since  time.Time     // the start of this period
-	spent  int           // bytes in this period
+	spent  int           // bytes in this period, or in this turn
 	flow   flow
 }
 
@@ -53,35 +56,53 @@ type reader struct {
 func (r *reader) run(alive context.Context) {
 	for alive.Err() == nil {
 		_ = watch(alive, r.conn, r.follow) // failing that, ticks have to do
-		r.readOnTicks(alive)
+		if r.spent >= allowance {
+			_ = r.conn.Control(func(fd uintptr) { r.readInTurns(alive, fd) })
+		} else {
+			r.readOnTicks(alive)
+		}
 	}
 	_ = r.conn.Control(func(fd uintptr) { r.deliver(fd, lastWords, 0) })
 }
 
-// follow reads output as it comes, until ticks would serve as well or the leader exits.
+// follow reads output as it comes, until it floods or trickles, or the leader exits.
 func (r *reader) follow(conn syscall.RawConn) {
 	r.flow.restart(time.Now())
-	serve := r.serve
-	for err := error(nil); err == nil && !r.flow.trickles; {
-		err = conn.Read(serve)
-	}
+	r.spent = 0
+	_ = conn.Read(func(fd uintptr) (done bool) {
+		now := time.Now()
+		if r.typed.Swap(false) || now.Sub(r.since) > period {
+			r.since, r.spent = now, 0
+		}
+		r.flow.judge(now, r.input)
+		r.deliver(fd, allowance-r.spent, shortRead)
+		return r.spent >= allowance || r.flow.trickles
+	})
 }
 
-// serve reports whether to go on without waiting for more.
-func (r *reader) serve(fd uintptr) (more bool) {
-	now := time.Now()
-	if r.typed.Swap(false) || now.Sub(r.since) > period {
-		r.since, r.spent = now, 0
+// readInTurns reads a flood until it pauses or is typed in. The poller is kept out of it, since
+// it would wake a second thread for each of the program's writes.
+func (r *reader) readInTurns(alive context.Context, fd uintptr) {
+	floods.Add(1)
+	defer floods.Add(-1)
+	turn := func() (flowing bool) {
+		lanes <- struct{}{}
+		defer func() { <-lanes }()
+		for r.spent = 0; !r.deliver(fd, turnSize-r.spent, 0); {
+			// With others in the queue for a lane, waiting in it is the pause.
+			if int(floods.Load()) > cap(lanes) || runtime.GOMAXPROCS(0) == 1 {
+				return r.spent > 0
+			}
+			// What is readable and yields nothing is a hang-up.
+			if alive.Err() != nil || !readableWithin(fd, floodPause) || !r.deliver(fd, 1, 0) {
+				return false
+			}
+		}
+		return true
 	}
-	if r.flow.judge(now, r.input); r.spent < allowance {
-		return r.deliver(fd, allowance-r.spent, shortRead) || r.flow.trickles
-	}
-	lanes <- struct{}{}
-	defer func() { <-lanes }()
-	if more = r.deliver(fd, turnSize, 0); more {
+	for alive.Err() == nil && !r.typed.Load() && turn() {
 		giveWay()
 	}
-	return more || r.flow.trickles
 }
 
 // giveWay makes sure that the other terminals are watched while a flood keeps

@@ -30,6 +30,17 @@ func writeNow(fd uintptr, data []byte) (n int, errno syscall.Errno) {
 	return n, errno
 }
 
+// readableWithin uses select, because poll does not work on terminals here.
+func readableWithin(fd uintptr, wait time.Duration) bool {
+	if fd >= unix.FD_SETSIZE {
+		return false
+	}
+	var watched unix.FdSet
+	watched.Set(int(fd))
+	n, _ := unix.Select(int(fd)+1, &watched, nil, nil, new(unix.NsecToTimeval(wait.Nanoseconds())))
+	return n == 1
+}
+
 // neverBlocks is not worth finding out, since readNow and writeNow are ordinary calls here.
 func neverBlocks(uintptr) bool { return false }
 

@@ -35,6 +35,13 @@ func writeNow(fd uintptr, data []byte) (int, syscall.Errno) {
 	return int(n), errno
 }
 
+// readableWithin keeps its scheduler slot while it waits, so the wait must be short.
+func readableWithin(fd uintptr, wait time.Duration) bool {
+	watched, timeout := unix.PollFd{Fd: int32(fd), Events: unix.POLLIN}, unix.NsecToTimespec(wait.Nanoseconds())
+	n, _, errno := syscall.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&watched)), 1, uintptr(unsafe.Pointer(&timeout)), 0, 0, 0)
+	return errno == 0 && n == 1
+}
+
 // neverBlocks is checked before each raw call on a descriptor that other processes can change.
 func neverBlocks(fd uintptr) bool {
 	flags, _, errno := syscall.RawSyscall(syscall.SYS_FCNTL, fd, syscall.F_GETFL, 0)
