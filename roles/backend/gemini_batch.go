@@ -20,9 +20,12 @@ func (gemini) Batch(launch Launch, promptFile string) (Command, Reader, error) {
 	if info, err := os.Stat(promptFile); err == nil && info.Size() > mostInput {
 		return Command{}, nil, errors.New("the prompt is over 8 MiB, where Gemini CLI would cut it; shorten it")
 	}
+	home := cmp.Or(Getenv(launch.Env, geminiHomeVariable), Getenv(launch.Env, "HOME"))
 	// Unlike GEMINI_CLI_TRUST_WORKSPACE, --skip-trust leaves the project's own hooks off.
-	args := append(geminiFlags(launch, policy, cmp.Or(Getenv(launch.Env, geminiHomeVariable), Getenv(launch.Env, "HOME"))), "--skip-trust", "--output-format=stream-json")
-	command := Command{Args: args}
+	command := Command{Args: append(geminiFlags(launch, policy, home), "--skip-trust", "--output-format=stream-json")}
+	if command.Env, err = geminiBlanks(launch, home); err != nil {
+		return Command{}, nil, err
+	}
 	if launch.Impatient {
 		// Its pauses start at 5 s and double, so the second refusal is the last worth waiting for.
 		refusedAgain := regexp.MustCompile(`^Attempt [2-9] failed.*(?i:429|quota|exhausted|rate limit)`)
