@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"time"
 )
 
 // Member is a live process of a tree.
@@ -16,6 +17,12 @@ type Member struct {
 
 // Self identifies this process.
 func Self() Identity { return identify(os.Getpid(), "") }
+
+// StartTime returns when a process began. It reports false if none runs with that PID.
+func StartTime(pid int) (time.Time, bool) {
+	p, ok := inspect(pid)
+	return wallTime(p.started), ok && !p.zombie
+}
 
 func olderFirst(a, b *proc) int { return cmp.Or(cmp.Compare(a.started, b.started), a.pid-b.pid) }
 

@@ -47,6 +47,8 @@ func neverBlocks(uintptr) bool { return false }
 // bootID is empty because start times are wall-clock times here.
 func bootID() string { return "" }
 
+func wallTime(started int64) time.Time { return time.Unix(0, started) }
+
 func processes() []proc {
 	infos, _ := unix.SysctlKinfoProcSlice("kern.proc.all")
 	all := make([]proc, len(infos))

@@ -53,6 +53,13 @@ var bootID = sync.OnceValue(func() string {
 	return string(bytes.TrimSpace(id))
 })
 
+// wallTime converts a start time, which counts hundredths of a second from the boot.
+func wallTime(started int64) time.Time {
+	var up unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &up) // every kernel that Go runs on has it
+	return time.Now().Add(time.Duration(started)*10*time.Millisecond - time.Duration(up.Nano()))
+}
+
 func processes() []proc {
 	entries, _ := os.ReadDir("/proc")
 	var all []proc

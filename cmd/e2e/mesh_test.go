@@ -165,7 +165,9 @@ func TestMeshMalformedTasksGetAFailedResult(t *testing.T) {
 	}
 	m.must(syscall.Mkfifo(m.box.Path(mailbox.Inbox, "pipe.task.json"), 0o600))
 	want["pipe"] = "not a plain file"
-	m.write("inbox/plain.task.json", "\ufeff"+`{"taskId": "plain", "prompt": "true"}`)
+	m.write("inbox/my task.task.json", `{"taskId": "my task", "prompt": "true"}`)
+	want["my task"] = "not a task's id"
+	m.write("inbox/plain.task.json", "\ufeff"+`{"taskId": "plain", "version": 1.0, "prompt": "true"}`)
 	m.up()
 	for id, reason := range want {
 		wantAll(t, *m.result(id, mailbox.Failed).Error, reason)
@@ -245,6 +247,16 @@ func TestMeshPoolStopsWhenItsMailboxIsDeleted(t *testing.T) {
 	})
 	m.must(os.RemoveAll(string(m.box.Home)))
 	m.must(pool.Wait())
+}
+
+func TestMeshFinishedWorkCanBeDeletedUnderAPool(t *testing.T) {
+	m := newMesh(t, echoCard)
+	m.up()
+	for _, folder := range []mailbox.Folder{mailbox.Outbox, mailbox.Processed, mailbox.Logs} {
+		m.must(os.RemoveAll(m.box.Path(folder)))
+	}
+	m.result(m.drop("hello"), mailbox.Completed)
+	m.await("the task to be filed away", func() bool { return len(m.box.Claimed()) == 0 })
 }
 
 func TestMeshModesStayWithinTheCard(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/google/renameio/v2"
 
@@ -29,10 +30,17 @@ func bridge(name string) []string {
 	return []string{"caucus", "mesh", BridgeCommand, name, "--", Placeholder}
 }
 
+// isBridge accepts any worker's bridge, so that a copy of a built-in card follows its own settings.
+func isBridge(command []string) bool {
+	return slices.ContainsFunc(command, func(name string) bool { return slices.Equal(command, bridge(name)) })
+}
+
+func builtInName(cli backend.CLI) string { return string(cli) + "-worker" }
+
 // BuiltIn returns the cards that init writes.
 func BuiltIn() []Card {
 	worker := func(cli backend.CLI, window Whole, description string, strengths ...string) Card {
-		name := string(cli) + "-worker"
+		name := builtInName(cli)
 		return Card{
 			Name: name, Description: description, Model: string(cli), ContextWindow: window, Strengths: strengths,
 			CLI: cli, Command: bridge(name), Permissions: Permissions{Modes: []Mode{ReadOnly}},

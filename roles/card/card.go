@@ -13,7 +13,6 @@ import (
 	"io/fs"
 	"math"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -94,9 +93,9 @@ func decode[T any](path string, into *T) error {
 
 func (c *Card) build() error {
 	cli, command := c.CLI, c.Command
-	if stock, ok := backend.StockWorker(command); ok {
+	if stock, ok := backend.StockWorker(command); ok && c.Name == builtInName(stock) {
 		cli, command = stock, nil
-	} else if slices.Equal(command, bridge(c.Name)) {
+	} else if cli != "" && isBridge(command) {
 		command = nil
 	}
 	first, err := level{CLI: cli, Command: command, Env: c.Env}.resolve()

@@ -12,8 +12,10 @@ import (
 
 func folderWith(t testing.TB, file, text string) string {
 	t.Helper()
-	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, file), []byte(text), 0o600); err != nil {
+	dir := filepath.Join(t.TempDir(), "gemini-worker")
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		t.Fatal(err)
+	} else if err := os.WriteFile(filepath.Join(dir, file), []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	return dir
@@ -54,6 +56,19 @@ func TestCrewmatesStockCardIsHeldToReadingAndAnEditedOneRunsAsWritten(t *testing
 	}
 	if c := mustLoad(t, strings.Replace(stock, "auto_edit", "yolo", 1)); !c.Unrestricted() || !slices.Contains(c.Role(ReadOnly).Command, "yolo") {
 		t.Errorf("%+v", c.Role(ReadOnly))
+	}
+}
+
+func TestAnotherWorkersCommandRunsAsWrittenEvenIfItIsAStockOne(t *testing.T) {
+	if c := mustLoad(t, `{"cliCommand": ["codex", "exec", "--skip-git-repo-check", "{prompt}"]}`); !c.Unrestricted() {
+		t.Errorf("%+v", c.Role(ReadOnly))
+	}
+}
+
+func TestACopyOfABuiltInCardFollowsItsOwnSettings(t *testing.T) {
+	c := mustLoad(t, `{"agent_cli": "codex", "model": "big", "cliCommand": ["caucus", "mesh", "run", "codex-worker", "--", "{prompt}"]}`)
+	if role := c.Role(ReadOnly); c.Unrestricted() || role.CLI != backend.Codex || role.Model != "big" {
+		t.Errorf("%+v", role)
 	}
 }
 

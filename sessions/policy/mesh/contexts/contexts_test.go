@@ -71,3 +71,42 @@ func TestEachSizeWarningComesOnce(t *testing.T) {
 		t.Errorf("warned at turns %v", warned)
 	}
 }
+
+func TestATurnThatWasNeverCountedIsReplaced(t *testing.T) {
+	store, meta := minted(t, mailbox.Home(t.TempDir()), "w", NewID())
+	if err := write(store.turnPath(meta.ID, 1), Turn{Prompt: "cut short"}); err != nil {
+		t.Fatal(err)
+	}
+	for _, prompt := range []string{"a", "b", "c"} {
+		if _, err := store.Append(meta.ID, Turn{Prompt: prompt}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for choice, want := range map[Choice]string{{}: "abc", {Tail: 2}: "bc", {Tail: 9}: "abc", {Turn: 2}: "b", {Turn: 4}: "", {Tail: 1, Turn: 1}: ""} {
+		shown, err := Show(store.Home, "", meta.ID, choice)
+		var got strings.Builder
+		for _, turn := range shown.Turns {
+			got.WriteString(turn.Prompt)
+		}
+		if got.String() != want || (err != nil) != (want == "") {
+			t.Errorf("%+v: got %q, %v", choice, &got, err)
+		}
+	}
+}
+
+func TestPurgeDeletesOnlyOldArchives(t *testing.T) {
+	home := mailbox.Home(t.TempDir())
+	store, recent := minted(t, home, "w", NewID())
+	_, old := minted(t, home, "w", NewID())
+	_, active := minted(t, home, "w", NewID())
+	old.LastUsed.Time = time.Now().Add(-2 * time.Hour)
+	active.LastUsed = old.LastUsed
+	if err := errors.Join(store.writeMeta(old), store.writeMeta(active), store.Archive(old.ID), store.Archive(recent.ID)); err != nil {
+		t.Fatal(err)
+	}
+	total, _, err := Purge(home, "", time.Hour)
+	kept, _ := mailbox.List(store.Path(mailbox.Contexts, archiveDir), "")
+	if _, gone := store.Meta(active.ID); err != nil || gone != nil || total != 1 || !slices.Equal(kept, []string{string(recent.ID)}) {
+		t.Error(total, kept, err, gone)
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"time"
 )
 
 // hold is the file that gives one pool a context for the length of a turn.
@@ -43,14 +44,21 @@ func (b Box) Holder(id ContextID) int {
 	return max(held.PID, 0)
 }
 
-// releaseContexts ends the holds of process gone, and of any that is dead.
+// releaseContexts ends the holds of process gone, of any that is dead, and of none, as a power cut leaves them.
 func (b Box) releaseContexts(gone int) error {
 	names, err := List(b.Path(Affinity), "")
 	for _, name := range names {
 		id := ContextID(name)
-		if pid := b.Holder(id); pid != 0 && (pid == gone || !b.alive(pid) && b.Holder(id) == pid) {
+		if pid := b.Holder(id); pid == 0 && b.holdIsOld(id) || pid != 0 && (pid == gone || !b.alive(pid) && b.Holder(id) == pid) {
 			err = errors.Join(err, b.Release(id))
 		}
 	}
 	return err
+}
+
+// holdIsOld tells a damaged hold from one that has just been taken, or that crewmate is still writing.
+func (b Box) holdIsOld(id ContextID) bool {
+	const writing = 2 * time.Second
+	info, err := os.Lstat(b.Path(Affinity, string(id)))
+	return err == nil && time.Since(info.ModTime()) > writing
 }

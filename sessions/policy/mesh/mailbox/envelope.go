@@ -47,7 +47,7 @@ type TaskID string
 // Check refuses an id that could not be a file's name.
 func (id TaskID) Check() error {
 	if !isName(string(id)) {
-		return fmt.Errorf("%q is not a task's id; give the taskId that send printed", id)
+		return fmt.Errorf("%q is not a task's id; one is a UUID, such as the taskId that send prints", id)
 	}
 	return nil
 }
@@ -98,18 +98,18 @@ func Errorf(code Code, format string, args ...any) error {
 
 // Request is a task. crewmate refuses null in every field, so what is unset is left out.
 type Request struct {
-	ID         TaskID    `json:"taskId"`
-	Agent      string    `json:"agent"`
-	Prompt     *string   `json:"prompt"`
-	Place      Place     `json:"context,omitzero"`
-	Timeout    Millis    `json:"timeoutMs,omitempty"`
-	CreatedAt  Time      `json:"createdAt"`
-	Version    int       `json:"version"`
-	Context    ContextID `json:"contextId,omitempty"`
-	NewContext bool      `json:"newContext"`
-	OwnerHint  string    `json:"ownerHint,omitempty"`
-	TTL        Millis    `json:"ttlMs,omitempty"`
-	Mode       card.Mode `json:"mode,omitempty"`
+	ID         TaskID     `json:"taskId"`
+	Agent      string     `json:"agent"`
+	Prompt     *string    `json:"prompt"`
+	Place      Place      `json:"context,omitzero"`
+	Timeout    Millis     `json:"timeoutMs,omitempty"`
+	CreatedAt  Time       `json:"createdAt"`
+	Version    card.Whole `json:"version"`
+	Context    ContextID  `json:"contextId,omitempty"`
+	NewContext bool       `json:"newContext"`
+	OwnerHint  string     `json:"ownerHint,omitempty"`
+	TTL        Millis     `json:"ttlMs,omitempty"`
+	Mode       card.Mode  `json:"mode,omitempty"`
 	// SenderWaits says that the sender holds a lock on the file for as long as it wants the result.
 	SenderWaits bool `json:"senderWaits,omitempty"`
 }

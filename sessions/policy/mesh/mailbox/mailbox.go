@@ -165,7 +165,7 @@ func ReadJSON[T any](path string) (value T, err error) {
 	return value, err
 }
 
-// draft is a file that is whole but not yet in place. It is not synced: the libraries for
+// draft is a file that is whole but not yet in place. It is not synced here: the libraries for
 // atomic writes wait for the disk, which takes longer than all the rest of a quick task.
 type draft struct{ *os.File }
 

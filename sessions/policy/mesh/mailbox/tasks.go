@@ -1,6 +1,7 @@
 package mailbox
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -21,6 +22,9 @@ const (
 	taskSuffix   = ".task.json"
 	resultSuffix = ".result.json"
 )
+
+// worthSyncing is the length of a run beside which waiting for the disk costs little.
+const worthSyncing = time.Second
 
 // Stream is one of a task's logs.
 type Stream string
@@ -44,10 +48,11 @@ func (b Box) claimPath(pid int, id TaskID) string {
 	return b.Path(Workers, strconv.Itoa(pid), string(id)+taskSuffix)
 }
 
-// TaskAt returns the task that a file in the inbox is, if it is one.
+// TaskAt returns the task that a file in the inbox is, if it is one. Its id can be printed, but may be malformed.
 func TaskAt(path string) (TaskID, bool) {
+	const longest = 255 - len(resultSuffix) // a longer one could have no result
 	id, ok := strings.CutSuffix(filepath.Base(path), taskSuffix)
-	return TaskID(id), ok && isName(id)
+	return TaskID(id), ok && id != "" && id[0] != '.' && len(id) <= longest && !strings.ContainsFunc(id, func(r rune) bool { return !strconv.IsPrint(r) })
 }
 
 func tasksIn(dir string) (ids []TaskID, err error) {
@@ -105,7 +110,7 @@ func readTask(path string, id TaskID) (task Task, err error) {
 	if !info.Mode().IsRegular() || info.Size() > maxRequest {
 		err = fmt.Errorf("it is not a plain file of at most %d MiB", maxRequest>>20)
 	} else if err = task.read(path); err == nil {
-		err = task.Check()
+		err = cmp.Or(id.Check(), task.Check())
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return task, err
@@ -150,11 +155,15 @@ func (b Box) finish(id TaskID, claim string, result Result) error {
 
 func (b Box) draftResult(id TaskID, result Result) (draft, error) {
 	result.ID, result.Agent, result.CompletedAt = id, b.Agent, Now()
-	return b.draft(Encode(result))
+	file, err := b.draft(Encode(result))
+	if err == nil && result.Status == Completed && result.Usage.Duration.Duration() >= worthSyncing {
+		_ = file.Sync() // the answer is still better delivered
+	}
+	return file, err
 }
 
 func (b Box) publish(id TaskID, file draft, result Result) error {
-	if err := os.Rename(file.Name(), b.resultPath(id)); err != nil {
+	if err := b.moveInto(file.Name(), b.resultPath(id)); err != nil {
 		return err
 	}
 	b.Log(Event{Kind: EventKind("task_" + result.Status), Task: id, Context: result.Context, Code: result.Code, Duration: result.Usage.Duration})
@@ -163,7 +172,20 @@ func (b Box) publish(id TaskID, file draft, result Result) error {
 
 func (b Box) fileAway(id TaskID, from string) error {
 	_, _ = os.Remove(b.CancelPath(id)), os.Remove(b.Path(recovered, string(id))) // most tasks have neither
-	return os.Rename(from, b.donePath(id))
+	return b.moveInto(from, b.donePath(id))
+}
+
+// moveInto renames a file into a folder of finished work, which the user may have deleted.
+func (b Box) moveInto(from, to string) error {
+	b.restore(filepath.Dir(to))
+	return os.Rename(from, to)
+}
+
+// restore makes a missing folder again, unless the whole mailbox is being deleted.
+func (b Box) restore(dir string) {
+	if !exists(dir) && exists(b.Path(Inbox)) {
+		_ = os.Mkdir(dir, 0o700) // its first use reports a failure
+	}
 }
 
 // Withdraw answers a task that is still in the inbox, so that it never starts. One that has left it is no error.
@@ -177,7 +199,7 @@ func (b Box) Withdraw(id TaskID, result Result) error {
 		return err
 	}
 	defer file.discard()
-	if err := os.Rename(b.queuedPath(id), b.donePath(id)); errors.Is(err, fs.ErrNotExist) {
+	if err := b.moveInto(b.queuedPath(id), b.donePath(id)); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil || b.Answered(id) {
 		return err

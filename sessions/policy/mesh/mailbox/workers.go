@@ -70,10 +70,18 @@ func (b Box) workers() (pids []int) {
 func (b Box) alive(pid int) bool {
 	file, err := os.Open(b.presencePath(pid))
 	if err != nil {
-		return syscall.Kill(pid, 0) == nil
+		return b.madeItsFolder(pid)
 	}
 	defer file.Close()
 	return isLocked(file)
+}
+
+// madeItsFolder reports whether a process runs with that PID and is old enough to have made workers/PID.
+func (b Box) madeItsFolder(pid int) bool {
+	const clockError = 5 * time.Second // a guess that covers coarse file times and small corrections
+	folder, err := os.Stat(b.WorkerDir(pid))
+	began, running := pty.StartTime(pid)
+	return err == nil && running && began.Before(folder.ModTime().Add(clockError))
 }
 
 // Pools lists the processes that serve the mailbox.
@@ -145,6 +153,7 @@ func (w *Worker) Claim(id TaskID) (Task, bool, error) {
 	} else if w.Answered(id) {
 		return Task{}, false, w.fileAway(id, claim)
 	}
+	w.restore(w.Path(Logs))
 	task, err := readTask(claim, id)
 	w.Log(Event{Kind: TaskClaimed, Task: id, PID: w.PID})
 	return task, err == nil, err
