@@ -161,7 +161,7 @@ func meshListCommand() *cobra.Command {
 		}
 		return []string{
 			a.Name, cmp.Or(a.Model, "-"), readiness(a), cmp.Or(strings.Join(access, ","), "-"),
-			fmt.Sprint(a.Load.Queued), fmt.Sprintf("%d/%d", a.Load.Claimed, a.Load.PoolSize), a.Description,
+			fmt.Sprint(a.Load.Queued), fmt.Sprintf("%d/%d", a.Load.Claimed, a.Load.PoolSize), cmp.Or(a.Description, a.Reason),
 		}
 	})
 }

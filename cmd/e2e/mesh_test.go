@@ -317,6 +317,10 @@ func TestMeshInitKeepsEditsAndDoctorSaysWhatIsReady(t *testing.T) {
 	wantEqual(t, m.MustRun("mesh", "run", "w", "--", "hello"), "hello")
 }
 
+func TestMeshListSaysWhyACardCannotBeRead(t *testing.T) {
+	wantAll(t, newMesh(t, `{"cliCommand": ["cat"],}`).Run("mesh", "list").Stdout, "not ready", "agent-card.json:1: this is not JSON")
+}
+
 func TestMeshRefusesWrongUsageWithExitTwo(t *testing.T) {
 	m := newMesh(t, echoCard)
 	for args, because := range map[string]string{
