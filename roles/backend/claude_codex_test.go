@@ -146,6 +146,13 @@ func TestRecordedScreensEndInTheRightMenuOrComposer(t *testing.T) {
 	}
 }
 
+func TestCodexsAnimationIsNoDraft(t *testing.T) {
+	const screen = "  Tip\r\n⠁   ⠈\r\n›⠁\x1b[2mAsk Codex\x1b[m  ⠂\r\n   ⠄\r\n  footer\x1b[3;3H"
+	if got := describeSight(lookAt(codex{}, 40, 8, screen)); got != "empty" {
+		t.Errorf("got %s", got)
+	}
+}
+
 func describeSight(sight Sight) string {
 	if sight.Menu == nil {
 		return []string{"absent", "empty", "draft"}[sight.Composer]

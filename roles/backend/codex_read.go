@@ -3,7 +3,9 @@ package backend
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 	"strings"
+	"unicode"
 
 	"caucus/term"
 )
@@ -30,7 +32,7 @@ func (codex) Look(screen term.TextScreen) Sight {
 	const glyph, foldLabel = "›", "[Pasted Content"
 	sight := ruledComposer(screen, glyph, foldLabel)
 	if sight.Composer == ComposerAbsent { // once it knows the terminal's colours, it shades the composer instead
-		sight = cursorComposer(screen, glyph, foldLabel)
+		sight = cursorComposer(withoutSparkles(screen), glyph, foldLabel)
 	}
 	if sight.Composer != ComposerAbsent {
 		sight.Busy = shows(screen.Rows[max(sight.Top-2, 0):], "esc to interrupt")
@@ -40,6 +42,23 @@ func (codex) Look(screen term.TextScreen) Sight {
 		sight.Menu.Ask = AskLogin
 	}
 	return sight
+}
+
+// withoutSparkles blanks the braille dots that twinkle in and around a new conversation's composer.
+func withoutSparkles(screen term.TextScreen) term.TextScreen {
+	blank := func(text string) string {
+		return strings.TrimRight(strings.Map(func(r rune) rune {
+			if unicode.Is(unicode.Braille, r) {
+				return ' '
+			}
+			return r
+		}, text), " ")
+	}
+	screen.Rows = slices.Clone(screen.Rows)
+	for y, row := range screen.Rows {
+		screen.Rows[y].Text, screen.Rows[y].Solid = blank(row.Text), blank(row.Solid)
+	}
+	return screen
 }
 
 type codexTokens struct {
