@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"strconv"
 	"sync"
@@ -56,7 +57,7 @@ type client struct {
 	notifications chan mcp.JSONRPCNotification
 
 	mu  sync.Mutex
-	out *json.Encoder
+	out io.Writer
 }
 
 func (c *client) SessionID() string                                   { return c.id }
@@ -65,9 +66,26 @@ func (c *client) Initialized() bool                                   { return c
 func (c *client) NotificationChannel() chan<- mcp.JSONRPCNotification { return c.notifications }
 
 func (c *client) send(message mcp.JSONRPCMessage) error {
+	line, err := encodeMessage(message)
+	if err != nil {
+		return err
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.out.Encode(message)
+	_, err = c.out.Write(append(line, '\n'))
+	return err
+}
+
+// encodeMessage is json.Marshal, except that it does not scan a tool's encoded result once more.
+func encodeMessage(message mcp.JSONRPCMessage) ([]byte, error) {
+	response, _ := message.(mcp.JSONRPCResponse)
+	result, ok := response.Result.(json.Marshaler)
+	if !ok {
+		return json.Marshal(message)
+	}
+	id, idErr := json.Marshal(response.ID)
+	body, err := result.MarshalJSON()
+	return fmt.Appendf(nil, `{"jsonrpc":%q,"id":%s,"result":%s}`, response.JSONRPC, id, body), errors.Join(idErr, err)
 }
 
 // progress returns what reports on one call. It passes by the library's queue, so that no report trails the result.
@@ -87,7 +105,7 @@ func (c *client) progress(token mcp.ProgressToken) func(string) {
 
 // Serve answers one client until its input ends, which cancels the calls that are still waiting.
 func (m *MCP) Serve(in io.Reader, out io.Writer) {
-	c := &client{id: strconv.FormatInt(m.clients.Add(1), 10), notifications: make(chan mcp.JSONRPCNotification, 16), out: json.NewEncoder(out)}
+	c := &client{id: strconv.FormatInt(m.clients.Add(1), 10), notifications: make(chan mcp.JSONRPCNotification, 16), out: out}
 	ctx, cancel := context.WithCancel(m.server.WithContext(context.Background(), c))
 	var calls sync.WaitGroup
 	defer calls.Wait()

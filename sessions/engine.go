@@ -113,7 +113,7 @@ func (e *Engine) react(change func()) {
 // noticed is react for what the engine finds out by itself. While no prompt is under way it saves
 // only now and then, so that a program that reports turn after turn cannot keep the disk busy.
 func (e *Engine) noticed(change func()) {
-	const pause = 100 * time.Millisecond
+	const pause = 250 * time.Millisecond
 	urgent := false
 	if !e.apply(func() {
 		urgent = e.prompted()
