@@ -42,7 +42,7 @@ func (b *bench) ours() contender {
 func (b *bench) contenders() []contender {
 	all := []contender{
 		b.ours(),
-		{vt10x, "caucus on vt10x", b.caucus, prefix + "z", startCaucus("vt10x")},
+		{vt10x, "caucus on vt10x", b.copyOfCaucus(vt10x), prefix + "z", startCaucus("vt10x")},
 		peer(tmux, "\x02z", startTmux),
 		peer(zellij, "\x10f", startZellij),
 		{bare, "Bare PTY", "", "", func(w *world, _ string, programs [][]string) *exec.Cmd {

@@ -19,9 +19,9 @@ type feature struct {
 
 // timing is one line of the features' table. No timing may grow faster than its input.
 type timing struct {
-	label  string
-	limit  float64 // at the usual size; 0 is none
-	always bool    // the limit holds at the large size too
+	label   string
+	limit   float64 // 0 is none
+	atLarge bool    // the limit is for the large size, not the usual
 }
 
 // Limits in milliseconds.
@@ -83,11 +83,11 @@ func (b *bench) timeAt(f feature, size int) []float64 {
 
 func (f feature) describe(t timing, usual, large float64) []string {
 	limit, met := "", ""
-	if t.limit > 0 {
-		limit, met = fmt.Sprint(t.limit), verdict(usual <= t.limit && (!t.always || large <= t.limit))
-	}
-	if t.always {
-		limit += " at both"
+	switch {
+	case t.atLarge:
+		limit, met = fmt.Sprint(t.limit, " when large"), verdict(large <= t.limit)
+	case t.limit > 0:
+		limit, met = fmt.Sprint(t.limit), verdict(usual <= t.limit)
 	}
 	linear := large/usual <= float64(f.sizes[1])/float64(f.sizes[0])
 	return []string{t.label, fmt.Sprintf("%d / %d %s", f.sizes[0], f.sizes[1], f.unit), figure(usual), figure(large), limit, met, verdict(linear)}

@@ -108,10 +108,18 @@ func (b *bench) prepare() {
 	b.self = must(os.Executable())
 	b.source = filepath.Dir(output(exec.Command("go", "env", "GOMOD")))
 	if b.caucus == "" {
-		b.caucus = filepath.Join(b.dir, "caucus")
+		b.caucus = filepath.Join(b.dir, "built")
 		output(exec.Command("go", "build", "-o", b.caucus, "caucus/cmd/caucus"))
 	}
-	b.caucus = resolve(b.caucus)
+	b.caucus = b.copyOfCaucus(native)
+}
+
+// copyOfCaucus returns a file that no other process has mapped, which would take a share of its PSS.
+func (b *bench) copyOfCaucus(name string) string {
+	path := filepath.Join(b.dir, name, "caucus")
+	check(os.Mkdir(filepath.Dir(path), 0o700))
+	check(os.WriteFile(path, must(os.ReadFile(resolve(b.caucus))), 0o700))
+	return path
 }
 
 // note reports how a measurement failed, if it did. The run goes on unless it was interrupted.

@@ -20,7 +20,7 @@ const (
 	cols, rows  = 200, 50
 	historyRows = 10_000
 	// patience bounds every wait. Only a failure spends it.
-	patience = time.Minute
+	patience = 30 * time.Second
 )
 
 // terminal is the user's side of a PTY.

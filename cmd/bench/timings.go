@@ -29,7 +29,7 @@ func timeHistory(s *stage, size int) []float64 {
 		return fmt.Appendf(nil, "\x1b[3%dm%08d\x1b[m %s\n", t.IntN(8), t.IntN(1e8), t.words(40+t.IntN(50)))
 	}
 	s.finish(slices.Repeat([]string{s.write("lines", needle+" "+oldest+"\n"+newText(s.seed).lines(size-1, line))}, panels))
-	s.rest()
+	time.Sleep(afterwork)
 	tty, ours, last := s.tty, s.markOf(0), s.markOf(panels-1)
 	leavePager := func() { tty.timeKeys("q", tty.lacks(pagerHint)) }
 	pager := sample(7, func() time.Duration {
@@ -83,7 +83,7 @@ func timeReads(s *stage, size int) (figures []float64) {
 	client := s.connect()
 	client.call("send_keys", `{"panel": "p1", "text": "Report.", "enter": true}`)
 	client.call("wait_results", "{}")
-	s.rest()
+	time.Sleep(afterwork)
 	for _, mode := range readModes {
 		figures = append(figures, client.time("read_panel", fmt.Sprintf(`{"panel": "p1", "mode": %q}`, mode)))
 	}

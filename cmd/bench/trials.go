@@ -129,7 +129,9 @@ func redrawing(name, label string, what pace) trial {
 }
 
 func hidden(s *stage) func() []float64 {
-	s.tty.timeKeys(s.zoom, s.tty.lacks(s.markOf(1)))
+	s.tty.press(s.zoom[:1])
+	s.rest() // zellij changes its mode in the background
+	s.tty.timeKeys(s.zoom[1:], s.tty.lacks(s.markOf(1)))
 	s.visible = 1
 	s.rest()
 	load, _ := steady(s, 1, pacedLines, 60)
