@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -80,14 +81,14 @@ var ErrNoConfig = errors.New("there is no .crew/crew.yaml here, in a parent dire
 func Locate(home, dir string) (path, root string) {
 	home, dir = physical(home), physical(dir)
 	for _, level := range append(upwards(dir), home) {
-		if root == "" && level != home && exists(filepath.Join(level, ".git")) {
+		if root == "" && level != home && isCheckout(level) {
 			root = level
 		}
 		for _, name := range []string{"crew.yaml", "crew.yml", "crew.json"} {
 			if path = filepath.Join(level, CrewFolder, name); !exists(path) {
 				continue
 			}
-			inCheckout := slices.ContainsFunc(upwards(level), func(above string) bool { return above != home && exists(filepath.Join(above, ".git")) })
+			inCheckout := slices.ContainsFunc(upwards(level), func(above string) bool { return above != home && isCheckout(above) })
 			if root == "" && level != home && inCheckout {
 				root = level
 			}
@@ -95,6 +96,12 @@ func Locate(home, dir string) (path, root string) {
 		}
 	}
 	return "", cmp.Or(root, dir)
+}
+
+// isCheckout passes over the empty .git folder that a sandbox can leave behind, as in /tmp.
+func isCheckout(dir string) bool {
+	info, err := os.Stat(filepath.Join(dir, ".git"))
+	return err == nil && (!info.IsDir() || exists(filepath.Join(dir, ".git", "HEAD")))
 }
 
 // Load reads the configuration for dir. Its mistakes are in Problems, and what it says counts only once its Sources are trusted.

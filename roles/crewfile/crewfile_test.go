@@ -123,7 +123,7 @@ func TestOtherSpellingsReadAsTheCleanFile(t *testing.T) {
 
 func TestTheNearestFileIsUsedAndProjectsStayApart(t *testing.T) {
 	root := tree(t, "home/.crew/crew.json", "", "dev/.crew/crew.yaml", "", "dev/.crew/crew.json", "", "dev/app/.git/HEAD", "", "dev/app/src/x", "",
-		"dev/own/.git", "", "dev/own/.crew/crew.json", "", "dev/own/src/x", "", "dev/plain/x", "", "away/x", "")
+		"dev/own/.git", "", "dev/own/.crew/crew.json", "", "dev/own/src/x", "", "dev/plain/x", "", "away/x", "", ".git/no-repository", "")
 	for dir, want := range map[string]string{
 		"dev/app/src": "dev/.crew/crew.yaml dev/app", "dev/own/src": "dev/own/.crew/crew.json dev/own",
 		"dev/plain": "dev/.crew/crew.yaml dev/plain", "away": "home/.crew/crew.json away",
