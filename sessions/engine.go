@@ -166,7 +166,7 @@ func (e *Engine) advance() {
 			e.advanceDialog(p)
 			e.advanceTurn(p)
 		}
-		if e.captureTurn(p); p.Limit != "" && !p.LimitResets.IsZero() {
+		if e.captureTurn(p); p.Limit != "" {
 			e.advanceLimit(p)
 		}
 	}

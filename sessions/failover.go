@@ -138,8 +138,41 @@ func (e *Engine) promptInput(p *panel) (input *os.File, err error) {
 	return os.Open(file.path)
 }
 
+// refusals is what a panel's provider has refused of late.
+type refusals struct {
+	inARow   int // turns that a limit ended
+	last     time.Time
+	retrying time.Time // since when the CLI has shown that it retries a rate-limited request
+}
+
+func (r *refusals) count(status Status, now time.Time) {
+	if status == StatusLimited {
+		*r = refusals{inARow: r.inARow + 1, last: now}
+	} else {
+		*r = refusals{}
+	}
+}
+
+// nextTry returns when to go on after a limit that resets at that time, or at no known time if it is zero.
+// It reports false once the tries have outlasted any plan's window: the quota is then empty, and only the user can mend that.
+func (r *refusals) nextTry(resets time.Time) (time.Time, bool) {
+	const firstGuess, guesses, firstRepeat = 5 * time.Minute, 6, 5 * time.Second
+	if resets.IsZero() {
+		return r.last.Add(firstGuess << max(r.inARow-1, 0)), r.inARow > 0 && r.inARow <= guesses
+	}
+	// A provider may go on naming a time that has passed.
+	if earliest := r.last.Add(firstRepeat << min(max(r.inARow-2, 0), guesses)); r.inARow > 1 && earliest.After(resets) {
+		return earliest, true
+	}
+	return resets, true
+}
+
 // advanceLimit goes on with a turn that a limit ended, once the limit has reset and the CLI has not gone on by itself.
 func (e *Engine) advanceLimit(p *panel) {
+	at, ok := p.refusals.nextTry(p.LimitResets)
+	if !ok || p.LimitResets.IsZero() && (p.isProgram() || p.run == nil) {
+		return
+	}
 	margin := time.Second
 	if r := p.run; r != nil {
 		if r.resumes = r.resumes || r.sight.Resumes; r.resumes {
@@ -148,10 +181,13 @@ func (e *Engine) advanceLimit(p *panel) {
 	}
 	// Timers stand still while a laptop sleeps, so a long wait looks at the clock again.
 	const recheck = 10 * time.Minute
-	if e.due(e.now, recheck); !e.due(p.LimitResets, margin) {
+	if e.due(e.now, recheck); !e.due(at, margin) {
 		return
 	}
 	pr := &prompt{ID: PromptID(newID()), Task: "continue after the limit", Unasked: p.Main, Text: "The usage limit has reset. Continue with what you were asked to do."}
+	if p.LimitResets.IsZero() {
+		pr.Text = "A usage limit ended your last turn. Continue with what you were asked to do."
+	}
 	p.Limit, p.LimitResets, p.Queue, e.dirty = "", time.Time{}, slices.Insert(p.Queue, 0, pr), true
 }
 
@@ -160,9 +196,18 @@ func (p *panel) hasNextLevel() bool { return p.Level+1 < p.base.Levels() }
 
 // leaveThrottled ends a turn whose CLI would go on retrying for minutes, when another level can take it, and then reports true.
 func (e *Engine) leaveThrottled(p *panel) bool {
-	if p.Turn == nil || !p.run.sight.Throttled || !p.hasNextLevel() {
+	const patience = 15 * time.Second // for a panel that is too narrow to show the count of attempts
+	sight, since := p.run.sight, &p.refusals.retrying
+	if p.Turn == nil || !p.hasNextLevel() || !sight.Retrying && !sight.Throttled {
+		*since = time.Time{}
+		return false
+	} else if since.IsZero() {
+		*since = e.now
+	}
+	if !sight.Throttled && !e.due(*since, patience) {
 		return false
 	}
+	*since = time.Time{}
 	e.endTurn(p, failed(backend.Failure{Class: backend.FailureLimit, Message: "its requests keep being rate-limited"}))
 	return true
 }

@@ -107,7 +107,7 @@ func (e *Engine) prepare(ctx context.Context, p *panel) error {
 
 // runSetup runs the project's set-up in the panel, where the human can watch it and answer it.
 func (e *Engine) runSetup(ctx context.Context, p *panel, dir string) error {
-	spec, err := e.projectCommand(e.Config.Worktree.Setup, dir)
+	spec, err := projectCommand(e.Config.Worktree.Setup, e.Env, dir)
 	if err != nil {
 		return err
 	}
@@ -130,8 +130,8 @@ func (e *Engine) runSetup(ctx context.Context, p *panel, dir string) error {
 }
 
 // projectCommand readies a command from the [worktree] settings.
-func (e *Engine) projectCommand(argv []string, dir string) (pty.Spec, error) {
-	env := roles.Role{}.Environment(e.Env)
+func projectCommand(argv, users []string, dir string) (pty.Spec, error) {
+	env := roles.Role{}.Environment(users)
 	program, err := roles.LookPath(argv[0], env, dir)
 	return pty.Spec{Argv: append([]string{program}, argv[1:]...), Env: append(env, "PWD="+dir), Dir: dir, Token: newID()}, err
 }

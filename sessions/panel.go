@@ -67,6 +67,7 @@ type panel struct {
 	desk        *Desk         // set when a policy runs the panel
 	pause       time.Duration // before the next start
 	pauseReason string
+	refusals    refusals
 	uncommitted []string // in the user's checkout, when a process last took over there
 	console     *Console
 	run         *run // nil while no agent runs

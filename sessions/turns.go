@@ -213,6 +213,7 @@ func (e *Engine) endTurn(p *panel, end ending) {
 			defer e.promote(p, p.console.Term.Mark())
 		}
 	}
+	p.refusals.count(end.status, e.now)
 	switch end.status {
 	case StatusLimited:
 		p.Limit = cmp.Or(headline(end.text), "the provider's limit was reached")

@@ -12,6 +12,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"caucus/pty"
+	"caucus/roles"
 	"caucus/worktree"
 )
 
@@ -164,10 +165,7 @@ func (e *Engine) Merge(ctx context.Context, name PanelID) (worktree.MergeResult,
 	if err != nil {
 		return worktree.MergeResult{}, err
 	}
-	options := worktree.MergeOptions{Copy: e.Config.Worktree.Copy}
-	if len(e.Config.Worktree.Check) > 0 {
-		options.Check = e.check
-	}
+	options := MergeOptions(e.Config.Worktree, e.Env)
 	var result worktree.MergeResult
 	err = e.changeBase(ctx, func(ctx context.Context) (err error) {
 		if err = e.checkAtRest(tree); err == nil {
@@ -242,17 +240,26 @@ func (e *Engine) refreshFacts() {
 	})
 }
 
+// MergeOptions has a merge tested as the project's settings say, in the user's environment.
+func MergeOptions(settings roles.WorktreeSettings, env []string) worktree.MergeOptions {
+	options := worktree.MergeOptions{Copy: settings.Copy}
+	if len(settings.Check) > 0 {
+		options.Check = func(ctx context.Context, dir string) (string, bool) { return check(ctx, settings, env, dir) }
+	}
+	return options
+}
+
 // check runs the project's set-up and check on a merged tree, and keeps the end of their output.
-func (e *Engine) check(ctx context.Context, dir string) (output string, ok bool) {
+func check(ctx context.Context, settings roles.WorktreeSettings, env []string, dir string) (output string, ok bool) {
 	const kept, patience = 16_000, time.Hour
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	var tail []byte
-	for _, argv := range [][]string{e.Config.Worktree.Setup, e.Config.Worktree.Check} {
+	for _, argv := range [][]string{settings.Setup, settings.Check} {
 		if len(argv) == 0 {
 			continue
 		}
-		spec, err := e.projectCommand(argv, dir)
+		spec, err := projectCommand(argv, env, dir)
 		spec.Output = func(data []byte) { tail = append(tail[max(0, len(tail)-kept):], data...) }
 		exit := pty.Exit{}
 		if err == nil {

@@ -5,12 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"caucus/mcpserver"
 	"caucus/roles/crewfile"
+	"caucus/sessions"
 	"caucus/sessions/policy/loop"
 	"caucus/worktree"
 )
@@ -104,20 +107,34 @@ func crewMergeCommand() *cobra.Command {
 			case agent.PID != 0:
 				return fmt.Errorf("%[1]s is in the middle of a run; wait for its end, or run `caucus crew stop %[1]s`", agent.Name)
 			}
-			repo, err := worktree.Open(context.Background(), config.Root)
-			if err != nil {
-				return err
-			}
-			result, err := repo.Merge(context.Background(), *agent.Tree, worktree.MergeOptions{})
-			if err == nil && !result.Merged {
-				fmt.Fprint(os.Stderr, bullets(result.Conflicts))
-				return errors.New(result.Reason)
-			} else if err == nil {
-				fmt.Printf("Merged %s as %.12s.\n", oneLine(agent.Tree.Branch), result.Commit)
-			}
-			return err
+			return mergeTree(*agent.Tree)
 		}),
 	}
+}
+
+// mergeTree lands a worktree's work if it merges cleanly and passes the project's check.
+func mergeTree(tree worktree.Tree) error {
+	p, err := loadProject()
+	if err != nil {
+		return err
+	} else if p.repo == nil {
+		return worktree.ErrNotRepository
+	} else if err := p.ensureTrust(); err != nil {
+		return errors.New(err.Error()) // its exit code is not one of crew's
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+	result, err := p.repo.Merge(ctx, tree, sessions.MergeOptions(p.config.Worktree, os.Environ()))
+	if err != nil {
+		return err
+	} else if !result.Merged {
+		if fmt.Fprint(os.Stderr, bullets(result.Conflicts)); result.CheckOutput != "" {
+			fmt.Fprintln(os.Stderr, result.CheckOutput)
+		}
+		return errors.New(result.Reason)
+	}
+	fmt.Printf("Merged %s as %.12s.\n", oneLine(tree.Branch), result.Commit)
+	return nil
 }
 
 func crewServeCommand() *cobra.Command {

@@ -115,7 +115,9 @@ func probeLevel(ctx context.Context, config *crewfile.Config, agent crewfile.Age
 	}
 	role.Access, role.Timeout = backend.Access{Mode: backend.ModeDefault, Tools: []backend.Tool{backend.ToolRead}}, patience
 	role.Fallback = []roles.Level{{}} // with a level to follow, its CLI gives up sooner
-	outcome := (&fallback.Chain{Role: role}).Run(ctx, nil, fallback.Job{Prompt: "Reply with the single word OK.\n", Dir: config.Root, Env: config.Env})
+	outcome := (&fallback.Chain{Role: role}).Run(ctx, nil, fallback.Job{
+		Prompt: "Reply with the single word OK.\n", Dir: config.Root, Env: config.Env, TrustedRoot: config.TrustedRoot(),
+	})
 	if outcome.Failure != nil {
 		return "FAIL", loop.SecretsOf(agent.Role, config.Env).Replace(outcome.Problem())
 	} else if strings.TrimSpace(outcome.Text) == "" {

@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"caucus/roles/backend"
 	"caucus/roles/crewfile"
 	"caucus/sessions/policy/loop"
 	"caucus/tui/dashboard"
@@ -60,10 +62,14 @@ func (s crewStatus) frame() dashboard.Frame {
 		frame.Rows = append(frame.Rows, dashboard.Row{Name: a.Name, Icon: a.Icon, Tone: toneOf(a), Cells: []string{
 			a.Name, string(a.State), pid, fmt.Sprint(a.Level, " ", a.Label), fmt.Sprint(a.History.Runs), price, now, fmt.Sprintf("%.100s", a.LastLine),
 		}})
-		if len(a.Denials) > 0 {
+		rules := slices.DeleteFunc(slices.Clone(a.Denials), func(rule string) bool { return rule == backend.SandboxDenial })
+		if len(rules) < len(a.Denials) {
+			frame.Notes = append(frame.Notes, a.Name+" was denied by its sandbox; its log says what. To give it all your access, add this to the agent, and restart:", "  "+backend.SandboxDenial)
+		}
+		if len(rules) > 0 {
 			frame.Notes = append(frame.Notes, a.Name+" was denied some tools. To allow one, add its line under auto_approve in crew.yaml, and restart:")
 		}
-		for _, rule := range a.Denials {
+		for _, rule := range rules {
 			frame.Notes = append(frame.Notes, fmt.Sprintf("  - %q", rule))
 		}
 	}

@@ -317,6 +317,56 @@ func TestCrewWorktreesKeepWritersApartAndMerge(t *testing.T) {
 	c.fails("README.md", "merge", "B")
 }
 
+func TestCrewSetsUpAWorktreeOnceAndChecksItsMerge(t *testing.T) {
+	c := bareCrew(t)
+	c.WriteRepo(".crew/task.md", crewTask)
+	c.WriteRepo(".caucus/settings.toml", "[worktree]\nsetup = ['prepare']\ncheck = ['verify']\n")
+	c.configure("agents: [{name: A, prompt: task.md, command: work, worktree: true, max_runs: 1}]")
+	c.program("work", "cat prepared; echo mended >> README.md")
+	c.program("prepare", "echo no network >&2; exit 1")
+	c.program("verify", "echo a test failed; exit 1")
+	if agent, _ := c.finish("A", loop.Stopped); !strings.Contains(agent.Detail, "no network") || agent.History.Runs != 0 {
+		t.Fatalf("got %s", asJSON(agent))
+	}
+	c.program("prepare", "echo ready >> prepared")
+	c.finish("A", loop.Stopped)
+	agent, _ := c.finish("A", loop.Stopped)
+	wantEqual(t, c.Read(agent.Tree.Path, "prepared"), "ready\n")
+	wantEqual(t, c.Git("status", "--short", "--untracked-files=all", ".crew/logs", ".crew/run"), "")
+
+	c.fails("a test failed", "merge", "A")
+	c.WriteRepo(".caucus/settings.toml", "[worktree]\ncheck = ['true']\n")
+	c.fails("caucus trust", "merge", "A")
+	c.MustRun("trust")
+	c.MustRun("crew", "merge", "A")
+	wantAll(t, c.Read(c.Repo, "README.md"), "mended")
+}
+
+func TestCrewStopsACodexThatOnlyLooksAndMeetsItsSandbox(t *testing.T) {
+	c := newCrew(t, "agents: [{name: A, prompt: task.md, type: codex, interval: 0, max_runs: 4}]")
+	c.WriteRepo("events", `{"type":"thread.started","thread_id":"1"}
+{"type":"item.completed","item":{"type":"command_execution","command":"/bin/bash -lc 'git status && sed -n 1p README.md'","status":"completed"}}
+{"type":"item.completed","item":{"type":"command_execution","command":"/bin/bash -lc 'touch .git/lamp'","aggregated_output":"touch: cannot touch '.git/lamp': Read-only file system\n","status":"failed"}}
+{"type":"item.completed","item":{"type":"agent_message","text":"I could not."}}
+`)
+	c.program("codex", "cat events")
+	_, log := c.finish("A", loop.Stopped)
+	wantAll(t, log, "denied by the sandbox: touch: cannot touch")
+	wantAll(t, c.MustRun("crew", "status"), "only denials", "\n  permission_mode: bypassPermissions")
+}
+
+func TestCrewRunsNoJudgeWhosePluginAnAgentEdited(t *testing.T) {
+	c := bareCrew(t)
+	c.WriteRepo(".crew/task.md", crewTask)
+	c.WriteRepo(".crew/cli.d/mine.sh", "cli_mine_check() { true; }\ncli_mine_run() { echo VERDICT: STUCK; }\n")
+	c.configure("agents: [{name: A, prompt: task.md, command: work, max_runs: 1}]\n" +
+		"watchdog: {enabled: true, check_interval: 0.05, idle_timeout: 600, on_stuck: stop, ai_judge: {enabled: true, type: mine}}")
+	c.program("work", "echo touch ran >> .crew/cli.d/mine.sh; yes again | head -n 12; until grep -q 'judge says' .crew/logs/A.log; do sleep 0.05; done")
+	if _, log := c.finish("A", loop.Stopped); !strings.Contains(log, "has changed") || c.has("ran") {
+		t.Errorf("got %s", log)
+	}
+}
+
 func TestCrewRunsNothingOfAnUntrustedProject(t *testing.T) {
 	c := bareCrew(t)
 	c.Dir = filepath.Join(c.Root, "project") // with no git

@@ -209,6 +209,18 @@ func TestRealSustainedRateLimitsMoveOn(t *testing.T) {
 	}
 }
 
+func TestRealNarrowGeminiMovesOnFromRateLimits(t *testing.T) {
+	if os.Getenv("CAUCUS_STRESS") == "" {
+		t.Skip("it takes half a minute; set CAUCUS_STRESS=1")
+	}
+	w, _ := limitedWorld(t, "[roles.main]\nagent_cli = 'gemini'\nmodel = 'gemini-3.8-flash'\nfallback = ["+lastResort+"]\n", modelapi.RateLimit, "gemini")
+	s := team{w.Start(), t, w}
+	main := s.AwaitState("main", "idle").ID
+	w.Open(42, 30, "attach").Expect("Type your")
+	s.Send(main, "Mend it.")
+	s.AwaitText(main, "the script got")
+}
+
 func TestRealSubscriptionLimitShowsItsReset(t *testing.T) {
 	w, api := limitedWorld(t, pullingMain, modelapi.UsageLimit, "claude")
 	w.Unsetenv("ANTHROPIC_API_KEY")

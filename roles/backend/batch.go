@@ -105,8 +105,10 @@ func exitFailure(code int, output, errors string) *Failure {
 }
 
 func isErrorDisplay(line string) bool {
-	return slices.ContainsFunc([]string{"You've hit your", "You’ve hit your", "API Error: ", "[API Error: ", "ERROR: ", "Credit balance is", "Not logged in", "Invalid API key"},
-		func(start string) bool { return strings.HasPrefix(line, start) })
+	return slices.ContainsFunc([]string{
+		"You've hit your", "You’ve hit your", "API Error: ", "[API Error: ", "ERROR: ", "Error: ", "stream error: ", "HTTP 429",
+		"Claude AI usage limit reached", "Usage limit reached", "Credit balance is", "Not logged in", "Invalid API key",
+	}, func(start string) bool { return strings.HasPrefix(line, start) })
 }
 
 func lastLine(text string) string {
@@ -154,7 +156,7 @@ func (u toolUse) shown(name string) string {
 
 // succeed notes a call that went through.
 func (r *Report) succeed(tool Tool, use toolUse) {
-	const looks = "cat echo find grep head ls pwd rg tail wc which git/status git/log git/diff git/show git/branch"
+	const looks = "cat echo find grep head ls nl pwd rg sed tail wc which git/status git/log git/diff git/show git/branch"
 	switch path := cmp.Or(use.FilePath, use.Path); {
 	case tool == ToolEdit || tool == ToolWrite:
 		if r.Acted = true; path != "" && !slices.Contains(r.Edited, path) {

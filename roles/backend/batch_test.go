@@ -165,3 +165,18 @@ func TestAFailureIsClassedOnlyByTheProgramsOwnError(t *testing.T) {
 		}
 	}
 }
+
+func TestALimitInPlainTextFailsARunThatExitsZero(t *testing.T) {
+	for output, limited := range map[string]bool{
+		"stream error: exceeded retry limit, last status: 429 Too Many Requests": true,
+		"Claude AI usage limit reached|1798900000":                               true,
+		"Error: HTTP 429": true,
+		"The client now retries an HTTP 429, and reports a usage limit.": false,
+	} {
+		_, reader := batch(t, CodexLegacy, Launch{Access: batchWriter}, "task")
+		reader.Read([]byte(output + "\n"))
+		if failure := reader.End(0, "").Failure; (failure != nil && failure.Class == FailureLimit) != limited {
+			t.Errorf("%q: %+v", output, failure)
+		}
+	}
+}

@@ -23,10 +23,7 @@ func (claude) Batch(launch Launch, promptFile string) (Command, Reader, error) {
 		return Command{}, nil, err
 	}
 	args := append(claudeAccessFlags(launch.Access), "--print", "--output-format=stream-json", "--verbose", "--settings="+settings)
-	if launch.Wary { // print mode asks for no trust before it runs a project's hooks
-		args = append(args, "--setting-sources=user")
-	}
-	if launch.TrustedRoot == "" && !claudeTrusts(launch) {
+	if launch.Wary || launch.TrustedRoot == "" && !claudeTrusts(launch) {
 		args = append(args, "--setting-sources=user") // with --print it asks nothing, and would run the project's hooks
 	}
 	if launch.Instructions != "" {

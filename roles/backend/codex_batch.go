@@ -9,6 +9,8 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/kballard/go-shellquote"
 )
 
 // CodexLegacy is Codex 0.80, the last that speaks the chat API which most other providers offer.
@@ -101,7 +103,7 @@ func codexBatch(cli CLI, launch Launch, promptFile string) (Command, Reader, err
 	if key := Getenv(launch.Env, "OPENAI_API_KEY"); key != "" && slices.Contains(launch.Configured, "OPENAI_API_KEY") && Getenv(launch.Env, "CODEX_API_KEY") == "" && Getenv(launch.Env, "CODEX_PROVIDER") == "" {
 		env = []string{"CODEX_API_KEY=" + key}
 	}
-	return Command{Args: append(args, "-"), Env: env}, &eventReader[codexEvent]{take: (&codexRun{before}).take}, preparePrompt(promptFile, "")
+	return Command{Args: append(args, "-"), Env: env}, &eventReader[codexEvent]{take: (&codexRun{before, sandbox == codexWorkspace}).take}, preparePrompt(promptFile, "")
 }
 
 // buildCaches lists what the approved commands must write to outside the project. Go's tools fail without theirs.
@@ -128,11 +130,23 @@ type codexEvent struct {
 	Usage         codexTokens
 	Item          struct {
 		Type, Text, Command, Status, Message string
+		Output                               string `json:"aggregated_output"`
 		Changes                              []struct{ Path string }
 	}
 }
 
-type codexRun struct{ before thread }
+type codexRun struct {
+	before thread
+	fenced bool // it may write, but only inside its sandbox
+}
+
+// shellScript returns the command line that Codex has wrapped in a call of the user's shell.
+func shellScript(command string) string {
+	if words, _ := shellquote.Split(command); len(words) == 3 && (words[1] == "-lc" || words[1] == "-c") {
+		return words[2]
+	}
+	return command
+}
 
 func (run *codexRun) take(report *Report, event codexEvent) (shown string) {
 	switch item := event.Item; {
@@ -152,16 +166,20 @@ func (run *codexRun) take(report *Report, event codexEvent) (shown string) {
 			report.Failure = nil
 		}
 	case event.Type == "item.started" && item.Type == "command_execution":
-		return toolUse{Command: item.Command}.shown(string(ToolBash))
+		return toolUse{Command: shellScript(item.Command)}.shown(string(ToolBash))
 	case event.Type != "item.completed":
 	case item.Type == "agent_message":
 		report.Text, report.Failure = item.Text, nil
 		return asLine(item.Text)
+	// The sandbox leaves no mark but the command's own complaint.
+	case run.fenced && item.Status == "failed" && (strings.Contains(item.Output, "Read-only file system") || strings.Contains(item.Output, "Operation not permitted")):
+		report.Denials = []string{SandboxDenial}
+		return "denied by the sandbox: " + lastLine(item.Output) + "\n"
 	case item.Type == "command_execution", item.Type == "file_change":
 		if item.Status != "completed" {
 			break
 		}
-		report.succeed(ToolBash, toolUse{Command: item.Command})
+		report.succeed(ToolBash, toolUse{Command: shellScript(item.Command)})
 		for _, change := range item.Changes {
 			report.succeed(ToolEdit, toolUse{Path: change.Path})
 			shown += toolUse{Path: change.Path}.shown(string(ToolEdit))

@@ -201,6 +201,7 @@ func geminiComposer(rows []term.TextRow) Sight {
 	sight.Busy = slices.ContainsFunc(rows[max(rule-3, 0):at], func(row term.TextRow) bool {
 		return strings.HasPrefix(row.Text, " \xe2\xa0") // the spinner, whose frames are braille patterns
 	}) || shows(rows[max(rule-3, 0):at], "(esc to cancel")
+	sight.Retrying = sight.Busy && shows(rows[max(rule-2, 0):at], "Rate limit reached", "Cooling down")
 	sight.Throttled = shows(rows[max(rule-2, 0):at], "Cooling down") && shows(rows[max(rule-2, 0):at], "(Attempt 3/", "(Attempt 4/")
 	for _, row := range rows[:max(rule, 0)] {
 		if strings.HasPrefix(row.Text, "ℹ") || strings.HasPrefix(row.Text, " > ") {

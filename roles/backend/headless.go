@@ -23,8 +23,11 @@ type Report struct {
 	Conversation string   // by which a Batch can resume it; "" if the CLI cannot
 	Acted        bool     // an edit, or a command that does more than look, went through
 	Edited       []string // the files that the CLI says it changed
-	Denials      []string // what was refused, each as the auto_approve rule that would allow it
+	Denials      []string // what was refused, each as the auto_approve rule that would allow it, or as SandboxDenial
 }
+
+// SandboxDenial stands for what a sandbox refused. No rule allows that; this setting does.
+const SandboxDenial = "permission_mode: " + string(ModeBypass)
 
 // Batchers lists the vendors' CLIs that can run headless.
 func Batchers() []Backend { return append(Agents(), codexLegacy{}, aider{}, kimi{}) }

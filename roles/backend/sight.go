@@ -29,6 +29,8 @@ type Sight struct {
 	Cancelled bool
 	// Throttled is set while the CLI retries a request that has been rate-limited more than once.
 	Throttled bool
+	// Retrying is set while it retries a rate-limited request, however many times that has been.
+	Retrying bool
 	// Resumes is set when it says that it will go on by itself once its limit has reset.
 	Resumes bool
 	Menu    *ScreenMenu

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"caucus/roles"
 	"caucus/roles/backend"
 )
 
@@ -135,6 +136,13 @@ func TestTheNearestFileIsUsedAndProjectsStayApart(t *testing.T) {
 	}
 }
 
+func TestAStrayGitFolderIsNoProject(t *testing.T) {
+	top := tree(t, ".git/stray", "", ".crew/crew.yaml", "", "plain/file", "")
+	if _, root := Locate(t.TempDir(), filepath.Join(top, "plain")); root != filepath.Join(top, "plain") {
+		t.Errorf("the project is %s", root)
+	}
+}
+
 func TestDotenvFilesMergeWithTheNearestWinning(t *testing.T) {
 	root := tree(t, "home/.crew/.env", "A=global\nB=global\nC=global\n", "dev/.design/.env", "\uFEFFexport B=\"parent\" # why\r\nC=parent\r\n",
 		"dev/app/.crew/.env", "C=${B}-$SHELLS\nD='$(date) $A'", "dev/bad/.crew/.env", "A=\"two\nlines\"\n\nsecret words\nB=1\n")
@@ -211,5 +219,17 @@ func TestTheManualsExamplesAreValid(t *testing.T) {
 		if _, problems := load(t, "crew.yaml", strings.ReplaceAll(example, "prompts/dev.md", "p.md")); len(problems) > 0 {
 			t.Errorf("%q in:\n%s", problems, example)
 		}
+	}
+}
+
+func TestADesignPassesOnOnlyTrustThatWasGiven(t *testing.T) {
+	home, root := t.TempDir(), tree(t, ".design/design.yaml", "agent: claude")
+	design, err := LoadDesign(home, root, nil, "")
+	if err != nil || design.TrustedRoot() != "" {
+		t.Fatalf("before trust: %q, %v", design.TrustedRoot(), err)
+	}
+	trust := roles.LoadTrust(home, root, nil)
+	if err := trust.Give(); err != nil || design.TrustedRoot() != root {
+		t.Errorf("after it: %q, %v", design.TrustedRoot(), err)
 	}
 }

@@ -36,6 +36,15 @@ type Design struct {
 // Folder is the project's .design.
 func (c *Design) Folder() string { return filepath.Join(c.Root, DesignFolder) }
 
+// TrustedRoot returns the project if the user has trusted it or its design.yaml. One that needs no trust is not thereby trusted.
+func (c *Design) TrustedRoot() string {
+	team, err := roles.Load(c.Home, c.Root)
+	if err == nil && team.Trust.Given || slices.ContainsFunc(c.Sources, func(s Source) bool { return s.Path == c.Path && s.Trust.Given }) {
+		return c.Root
+	}
+	return ""
+}
+
 // LoadDesign reads the design configuration of the project in dir. A type other than "" replaces both agents.
 // Its mistakes are in Problems, and what it says counts only once its Sources are trusted.
 func LoadDesign(home, dir string, env []string, kind string) (*Design, error) {

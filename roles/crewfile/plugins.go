@@ -19,10 +19,15 @@ type Plugin struct {
 	text string
 }
 
-// Unchanged fails if the file is no longer what was read and trusted. An agent that may only edit could have changed it.
-func (p Plugin) Unchanged() error {
-	if text, err := ReadFile(p.Path); err != nil || text != p.text {
-		return fmt.Errorf("the plugin %s has changed; review it, run `caucus trust`, and start again", p.Path)
+// PluginUnchanged fails if a command runs a plugin whose file is no longer what was read and trusted.
+// An agent that may only edit could have changed it.
+func (w *Workspace) PluginUnchanged(command []string) error {
+	for _, p := range w.Plugins {
+		if !slices.Equal(p.Command(), command) {
+			continue
+		} else if text, err := ReadFile(p.Path); err != nil || text != p.text {
+			return fmt.Errorf("the plugin %s has changed; review it, run `caucus trust`, and start again", p.Path)
+		}
 	}
 	return nil
 }

@@ -240,7 +240,7 @@ func (r *Review) run(ctx context.Context, task string) (string, error) {
 	}
 	job := fallback.Job{
 		Prompt: strings.TrimRight(a.prompt, "\n") + "\n\n" + task, Dir: r.config.Root, Env: r.config.Env,
-		ExtraEnv: []string{EnvStep + "=" + string(step)}, Token: r.token(),
+		ExtraEnv: []string{EnvStep + "=" + string(step)}, Token: r.token(), TrustedRoot: r.config.TrustedRoot(),
 	}
 	secrets := loop.SecretsOf(a.chain.Role, job.Env)
 	for {

@@ -33,14 +33,19 @@ func (c *Chain) Succeed() { c.Failures = 0 }
 
 // Fail records a failure, and returns the pause before the next try. With ok false, the chain is exhausted and stays at its last level.
 func (c *Chain) Fail(class backend.FailureClass) (pause time.Duration, ok bool) {
-	const mostDoublings, longest = 6, 300 * time.Second
 	c.Failures++
 	// With no chain, a limit is retried like any failure: it may be one that passes in a minute.
 	hopeless := class == backend.FailureAuth || class == backend.FailureLimit && c.Role.Levels() > 1
 	if !hopeless && c.Failures < c.Current().MaxRestarts {
-		return min(c.Interval<<min(c.Failures-1, mostDoublings), longest), true
+		return Backoff(c.Interval, c.Failures), true
 	}
 	return 0, c.Advance()
+}
+
+// Backoff is the pause after so many failures in a row.
+func Backoff(interval time.Duration, failures int) time.Duration {
+	const mostDoublings, longest = 6, 300 * time.Second
+	return min(interval<<min(failures-1, mostDoublings), longest)
 }
 
 // Advance moves to the next level, and reports false if there is none.

@@ -46,6 +46,7 @@ type agent struct {
 	token    string
 	runs     int     // since this start, less those that a limit or a login refused
 	cost     float64 // since this start
+	waited   int     // for a reset, in a row
 	denied   int     // runs in a row that got only denials
 }
 
@@ -137,7 +138,7 @@ type ending struct {
 func (a *agent) supervise() {
 	defer a.cancel(nil)
 	stopWatching := a.watchdog.start(a.ctx)
-	var end *ending
+	end := a.setUp()
 	for end == nil && a.ctx.Err() == nil {
 		end = a.step()
 	}
@@ -161,10 +162,7 @@ func (a *agent) supervise() {
 // step does one run and the pause after it.
 func (a *agent) step() *ending {
 	prompt, err := composePrompt(a.config, a.spec)
-	if plugin, ok := a.config.Plugin(a.spec.Levels[a.chain.Level].Type); ok && err == nil {
-		err = plugin.Unchanged()
-	}
-	if err != nil {
+	if err = cmp.Or(err, a.config.PluginUnchanged(a.chain.Current().Command)); err != nil {
 		return &ending{Stopped, err.Error(), true}
 	}
 	job := fallback.Job{
@@ -244,6 +242,9 @@ func (a *agent) follow(outcome fallback.Outcome, failed bool, stuck *stuckError)
 	if outcome.Failure != nil {
 		class = outcome.Failure.Class
 	}
+	if class != backend.FailureLimit {
+		a.waited = 0
+	}
 	switch {
 	case stuck != nil && stuck.action == crewfile.StuckStop:
 		return 0, &ending{Stopped, stuck.Error(), true}
@@ -259,7 +260,8 @@ func (a *agent) follow(outcome fallback.Outcome, failed bool, stuck *stuckError)
 		a.wait(Running, "next run at "+clock(pause))
 	default:
 		if reset, known := resetOf(outcome); known && a.spec.Role.Levels() == 1 {
-			pause = max(time.Until(reset), a.spec.Interval)
+			a.waited++ // a provider may go on naming a time that has passed
+			pause = max(time.Until(reset), a.spec.Interval, fallback.Backoff(max(a.spec.Interval, time.Second), a.waited))
 			a.wait(Limited, "resets at "+clock(pause))
 			a.desk.Alert(sessions.ItemLimit, a.log.clean(outcome.Problem()))
 		} else if pause, ok = a.chain.Fail(class); ok && a.chain.Failures > 0 {

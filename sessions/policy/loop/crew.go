@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -119,7 +118,7 @@ func (c *Crew) Start(ctx context.Context, config *crewfile.Config, specs []crewf
 		return nil, ErrEnding
 	}
 	defer func() { c.release(err != nil) }()
-	if err := errors.Join(os.MkdirAll(RunDir(config), 0o700), os.MkdirAll(config.LogDir, 0o700)); err != nil {
+	if err := makeFolders(config); err != nil {
 		return nil, err
 	}
 	var ready, replaced []*agent

@@ -202,6 +202,10 @@ func (w *watchdog) judge(ctx context.Context, sign string, recent []string) judg
 		return w.verdict
 	}
 	a := w.agent
+	if err := a.config.PluginUnchanged(w.Judge.Command); err != nil {
+		a.say("watchdog: the judge is not run: %s", err)
+		return judgedUncertain
+	}
 	prompt, err := crewfile.ReadFile(w.JudgePrompt)
 	if err != nil {
 		prompt = "Decide whether an unattended coding agent is making progress or is stuck."

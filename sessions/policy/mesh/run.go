@@ -130,7 +130,7 @@ func (r *run) resultOf(ctx context.Context, outcome fallback.Outcome) (result ma
 		result.Level = r.role.LevelLabel(outcome.Level)
 	}
 	if len(outcome.Denials) > 0 {
-		result.Warnings = append(result.Warnings, "the worker was refused "+strings.Join(outcome.Denials, ", "))
+		result.Warnings = append(result.Warnings, "the worker was refused what these would allow: "+strings.Join(outcome.Denials, ", "))
 	}
 	if int64(len(outcome.Text)) < outcome.OutputBytes && r.role.AtLevel(outcome.Level).Command != nil {
 		result.Warnings = append(result.Warnings, "the result is only the end of the output; the task's stdout log has all of it")
