@@ -27,6 +27,9 @@ const (
 	maxRepasting = 3
 )
 
+// backOff is the pause after a failed delivery to main, which is tried again since its results have nowhere else to go.
+const backOff = 10 * time.Second
+
 // delivery is a prompt on its way into a composer.
 type delivery struct {
 	wording

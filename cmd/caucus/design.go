@@ -74,15 +74,6 @@ func designIsRunning() bool {
 
 var errReviewRunning = errors.New("a review is running here; watch it with `caucus attach`, or stop it with Ctrl-C in its terminal")
 
-// confirmed asks a question that a script may answer on standard input.
-func confirmed(question string) bool {
-	answer := ask(question + " [y/N] ")
-	if !hasTerminal() {
-		fmt.Fprintln(os.Stderr)
-	}
-	return answer == "y" || answer == "yes"
-}
-
 func designInitCommand(flags *designFlags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "init IDEA|FILE", Short: "Write the idea to .design, with a configuration and prompts",

@@ -112,23 +112,6 @@ func agentsCommand(name, short string, heading []string, row func(mesh.Agent) []
 	return cmd
 }
 
-func addJSONFlag(cmd *cobra.Command) *bool { return cmd.Flags().Bool("json", false, "print JSON") }
-
-// printRows prints items as JSON or as a table.
-func printRows[T any](items []T, asJSON bool, none string, heading []string, row func(T) []string) error {
-	if asJSON {
-		return printJSON(items)
-	} else if len(items) == 0 {
-		fmt.Println(none)
-		return nil
-	}
-	table := [][]string{heading}
-	for _, item := range items {
-		table = append(table, row(item))
-	}
-	return printTable(table)
-}
-
 func readiness(agent mesh.Agent) string {
 	if agent.Ready {
 		return "ready"

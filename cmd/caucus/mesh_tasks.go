@@ -7,9 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 
-	"github.com/charmbracelet/x/ansi"
 	"github.com/spf13/cobra"
 
 	"caucus/roles/card"
@@ -20,11 +18,6 @@ import (
 func senderHere(home mailbox.Home) (mesh.Sender, error) {
 	dir, err := os.Getwd()
 	return mesh.Sender{Home: home, Dir: dir, Env: os.Environ(), StartPool: startPool}, err
-}
-
-// printable returns a line of a worker's output with nothing that a terminal would act on.
-func printable(line string) string {
-	return oneLine(strings.ReplaceAll(ansi.Strip(line), "\t", "    "))
 }
 
 func meshSendCommand() *cobra.Command {

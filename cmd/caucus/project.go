@@ -1,14 +1,10 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"strings"
-
-	xterm "golang.org/x/term"
 
 	"caucus/roles"
 	"caucus/worktree"
@@ -69,30 +65,8 @@ func (p project) ensureTrust() error {
 		return errUntrusted
 	}
 	fmt.Fprintf(os.Stderr, "The files in %s/%s ask for this:\n%s", oneLine(p.repo.Root), roles.Folder, bullets(trust.Powers))
-	if answer := ask("Trust this repository? [y/N] "); answer != "y" && answer != "yes" {
+	if !confirmed("Trust this repository?") {
 		return errUntrusted
 	}
 	return trust.Give()
-}
-
-func bullets(lines []string) string {
-	var text strings.Builder
-	for _, line := range lines {
-		text.WriteString("  - " + oneLine(line) + "\n")
-	}
-	return text.String()
-}
-
-func hasTerminal() bool {
-	return xterm.IsTerminal(int(os.Stdin.Fd())) && xterm.IsTerminal(int(os.Stdout.Fd()))
-}
-
-// ask returns the user's answer in lower case, or "q" at the end of input.
-func ask(question string) string {
-	fmt.Fprint(os.Stderr, question)
-	answer, err := bufio.NewReader(os.Stdin).ReadString('\n')
-	if err != nil {
-		return "q"
-	}
-	return strings.ToLower(strings.TrimSpace(answer))
 }

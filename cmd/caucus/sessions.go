@@ -2,14 +2,10 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"slices"
-	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,47 +14,6 @@ import (
 	"caucus/sessions"
 	"caucus/worktree"
 )
-
-// format is how a command prints.
-type format string
-
-const (
-	formatText format = "text"
-	formatJSON format = "json"
-)
-
-func (f *format) String() string { return string(*f) }
-func (f *format) Type() string   { return "text|json" }
-
-func (f *format) Set(text string) error {
-	if *f = format(strings.ToLower(text)); *f != formatText && *f != formatJSON {
-		return errors.New("use text or json")
-	}
-	return nil
-}
-
-func addFormatFlag(cmd *cobra.Command) *format {
-	chosen := formatText
-	cmd.Flags().Var(&chosen, "format", "how to print")
-	return &chosen
-}
-
-func printJSON[T any](value T) error {
-	encoder := json.NewEncoder(os.Stdout)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
-}
-
-func printTable(rows [][]string) error {
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		for i := range row {
-			row[i] = oneLine(row[i])
-		}
-		fmt.Fprintln(table, strings.Join(row, "\t"))
-	}
-	return table.Flush()
-}
 
 type sessionRow struct {
 	sessions.Summary

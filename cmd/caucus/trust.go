@@ -90,7 +90,7 @@ func ensureTrusted(w *crewfile.Workspace) error {
 	for _, source := range w.Untrusted() {
 		fmt.Fprintf(os.Stderr, "%s:\n%s", oneLine(source.Path), bullets(source.Trust.Powers))
 	}
-	if answer := ask("Trust these files? [y/N] "); answer != "y" && answer != "yes" {
+	if !confirmed("Trust these files?") {
 		return refusal
 	}
 	for i := range w.Sources {
