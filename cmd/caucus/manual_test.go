@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -47,4 +49,41 @@ func TestEveryCommandHasASummaryAndAnExample(t *testing.T) {
 		}
 	}
 	visit(rootCommand())
+}
+
+// prose returns a page without its fenced examples.
+func prose(path string) (string, error) {
+	page, err := os.ReadFile(path)
+	return regexp.MustCompile("(?ms)^```.*?^```").ReplaceAllString(string(page), ""), err
+}
+
+// anchors returns the names by which a page's headings can be linked to.
+func anchors(page string) (names []string) {
+	punctuation := regexp.MustCompile(`[^\w -]`)
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)`).FindAllStringSubmatch(page, -1) {
+		names = append(names, strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-"))
+	}
+	return names
+}
+
+func TestLinksResolveAndTheReadmeListsEveryPage(t *testing.T) {
+	const readme = "../../README.md"
+	pages, _ := filepath.Glob("../../docs/*.md")
+	unlisted := slices.Clone(pages)
+	for _, path := range append(pages, readme) {
+		page, err := prose(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, link := range regexp.MustCompile(`\]\(([^):#]*)#?([^):]*)\)`).FindAllStringSubmatch(page, -1) {
+			file, anchor := filepath.Join(filepath.Dir(path), cmp.Or(link[1], filepath.Base(path))), link[2]
+			if target, err := prose(file); err != nil || anchor != "" && !slices.Contains(anchors(target), anchor) {
+				t.Errorf("%s: %s leads nowhere", path, link[0][1:])
+			}
+			unlisted = slices.DeleteFunc(unlisted, func(p string) bool { return path == readme && p == file })
+		}
+	}
+	if len(pages) == 0 || len(unlisted) > 0 {
+		t.Errorf("of %d pages, the README lacks %q", len(pages), unlisted)
+	}
 }
