@@ -68,3 +68,12 @@ linters:
           files: ["${base-path}/mcpserver/**", "${base-path}/sessions/**", "${base-path}/roles/**", "${base-path}/worktree/**", "${base-path}/layout/**", "${base-path}/term/**", "${base-path}/pty/**"]
           deny:
             - {pkg: charm.land/bubbletea, desc: only tui runs an interface}
+        tui:
+          files: ["${base-path}/tui/**"]
+          deny:
+            - {pkg: caucus/mcpserver, desc: the interface calls the engine}
+            - {pkg: caucus/sessions/policy, desc: the interface holds no policy}
+        programs:
+          files: ["${base-path}/mcpserver/**", "${base-path}/sessions/**", "${base-path}/roles/**", "${base-path}/layout/**", "${base-path}/term/**", "!${base-path}/roles/readiness.go", "!$test"]
+          deny:
+            - {pkg: os/exec, desc: pty starts agents and worktree runs git}
