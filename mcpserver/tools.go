@@ -28,7 +28,7 @@ type team struct{ *sessions.Engine }
 func Tools(engine *sessions.Engine) []Tool {
 	t := team{engine}
 	return []Tool{
-		Define("spawn_role", "Start a sub-agent in a new panel. It has no task until you send one, which you can do at once.", t.spawnRole),
+		Define("spawn_role", "Start a sub-agent in a new panel. It has no task until you send one, which you can do at once. agent_cli is one of "+backend.AgentNames()+".", t.spawnRole),
 		Define("send_keys", "Give a panel a prompt (enter=true), which waits until the panel can take it and ends in one result. Without enter, type the text at once and submit nothing.", t.sendKeys),
 		Define("broadcast", "send_keys to several panels.", t.broadcast),
 		Define("send_key", "Press one key, to drive a login screen or a plain program.", t.sendKey),
@@ -60,7 +60,7 @@ type spawnArguments struct {
 	Worktree   *bool       `json:"worktree,omitempty"    jsonschema:"Its own worktree and branch. By default, true for a role that can write"`
 	InWorktree string      `json:"in_worktree,omitempty" jsonschema:"For a role that cannot write: the panel whose worktree it reviews or tests"`
 	Model      string      `json:"model,omitempty"`
-	CLI        backend.CLI `json:"agent_cli,omitempty"   jsonschema:"claude, codex, gemini or opencode"`
+	CLI        backend.CLI `json:"agent_cli,omitempty"`
 	RequestID  string      `json:"request_id,omitempty"  jsonschema:"Any unique text. Repeating it returns the same panel, so a retry is safe"`
 }
 

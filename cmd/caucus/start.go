@@ -88,7 +88,7 @@ func startCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringSliceVar(&start.Roles, "roles", nil, "roles to start beside main")
-	cmd.Flags().StringVar(&cli, "agent-cli", "", "the CLI of the main agent: claude, codex, gemini or opencode")
+	cmd.Flags().StringVar(&cli, "agent-cli", "", "the CLI of the main agent: one of "+backend.AgentNames())
 	cmd.Flags().StringVar(&start.Topic, "topic", "", "what the session is about, for the status line and the list of sessions")
 	cmd.Flags().StringVar(&grid, "grid", "", "the terminal emulator: native or vt10x")
 	o.addFlags(cmd)

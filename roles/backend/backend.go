@@ -134,11 +134,16 @@ func For(cli CLI) (Backend, error) {
 			return b, nil
 		}
 	}
+	return nil, fmt.Errorf("unknown agent CLI %q; use one of %s", cli, AgentNames())
+}
+
+// AgentNames lists the CLIs that can be a panel, for messages and help.
+func AgentNames() string {
 	var names []string
 	for _, b := range Agents() {
 		names = append(names, string(b.Profile().CLI))
 	}
-	return nil, fmt.Errorf("unknown agent CLI %q; use one of %s", cli, strings.Join(names, ", "))
+	return strings.Join(names, ", ")
 }
 
 // Getenv returns the last value that env gives name.
