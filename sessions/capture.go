@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"caucus/roles/backend"
+	"caucus/sessions/plain"
 	"caucus/term"
 )
 
@@ -39,7 +40,7 @@ func (e *Engine) shownSince(p *panel, c *capture) string {
 	}
 	text, complete := p.console.Term.TextSince(c.from)
 	if limit := e.Config.Settings.CaptureOpenTurnBytes; len(text) > limit {
-		text, complete = strings.ToValidUTF8(text[len(text)-limit:], ""), false
+		text, complete = plain.Tail(text, limit), false
 	}
 	if !complete {
 		text = "[the start of this turn's output is no longer kept]\n" + text

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"caucus/roles/backend"
+	"caucus/sessions/plain"
 )
 
 // A prompt is delivered in steps, each of which the screen must confirm:
@@ -252,7 +253,7 @@ func (e *Engine) resumeDelivery(p *panel) bool {
 	}
 	holds := r.sight.Holds(d.expected)
 	if r.sight.Composer == backend.ComposerDraft && !holds && d.enters == 0 {
-		if !strings.Contains(r.sight.Draft, prefix(d.text, 8)) {
+		if !strings.Contains(r.sight.Draft, plain.Head(d.text, 8)) {
 			return false // the paste was swallowed, and this is the human's own draft
 		}
 		e.abandonDelivery(p, "a dialog interrupted it, and the user has since typed beside it")

@@ -10,6 +10,7 @@ import (
 
 	"caucus/roles"
 	"caucus/roles/backend"
+	"caucus/sessions/plain"
 )
 
 const (
@@ -184,7 +185,7 @@ func (e *Engine) announce(p *panel, d *dialog) {
 		return
 	}
 	var text strings.Builder
-	fmt.Fprintf(&text, "It waits for an answer: %s\n", prefix(d.menu.Question, maxResultText))
+	fmt.Fprintf(&text, "It waits for an answer: %s\n", plain.Head(d.menu.Question, maxResultText))
 	for _, option := range d.menu.Options {
 		fmt.Fprintf(&text, "  %d. %s\n", option.Index, option.Label)
 	}

@@ -3,6 +3,8 @@ package sessions
 import (
 	"fmt"
 	"path/filepath"
+
+	"caucus/sessions/plain"
 )
 
 // ResultID names a result, and its file.
@@ -86,7 +88,7 @@ func (e *Engine) setText(result *Result, name, text string) {
 	result.Path = filepath.Join(e.store.Dir, resultsDir, name+".md")
 	result.Text, result.Truncated = text, len(text) > maxResultText
 	if result.Truncated {
-		result.Text = fmt.Sprintf("%s\n\n[This is the start. All %d bytes are in %s]", prefix(text, resultSummary), len(text), result.Path)
+		result.Text = fmt.Sprintf("%s\n\n[This is the start. All %d bytes are in %s]", plain.Head(text, resultSummary), len(text), result.Path)
 	}
 	e.files, e.dirty = append(e.files, pendingFile{result.Path, text, result.Truncated}), true
 }

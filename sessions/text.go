@@ -3,6 +3,8 @@ package sessions
 import (
 	"strings"
 	"unicode"
+
+	"caucus/sessions/plain"
 )
 
 // plainText returns text with nothing that a terminal or a composer would act on.
@@ -21,20 +23,14 @@ func isInvisible(r rune) bool {
 	return r != '\n' && r != '\u200d' && (unicode.IsControl(r) || unicode.In(r, unicode.Cf, unicode.Zl, unicode.Zp))
 }
 
-// prefix returns at most n bytes of text, without splitting a character.
-func prefix(text string, n int) string {
-	if len(text) <= n {
-		return text
-	}
-	return strings.ToValidUTF8(text[:n], "")
-}
-
 // headline returns the first line of text, short enough for a table.
 func headline(text string) string {
 	const most = 160
-	line, _, _ := strings.Cut(strings.TrimSpace(prefix(text, 4*most)), "\n")
+	line := plain.FirstLine(plain.Head(text, 4*most))
 	if len(line) > most {
-		line = prefix(line, most) + "…"
+		line = plain.Head(line, most) + "…"
 	}
 	return strings.Clone(line)
 }
+
+func prefix(text string, n int) string { return plain.Head(text, n) }

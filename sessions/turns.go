@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"caucus/roles/backend"
+	"caucus/sessions/plain"
 )
 
 // turn is the work between a prompt and its one result.
@@ -129,7 +130,7 @@ func (e *Engine) endTurn(p *panel, end ending) {
 	switch end.status {
 	case StatusLimited:
 		p.Limit = cmp.Or(headline(end.text), "the provider's limit was reached")
-		p.LimitResets, _ = backend.ResetTime(prefix(end.text, resultSummary), e.now)
+		p.LimitResets, _ = backend.ResetTime(plain.Head(end.text, resultSummary), e.now)
 		e.raise(p, ItemLimit, p.Limit)
 	case StatusFailed:
 		e.raise(p, ItemFailure, result.Text)
@@ -177,7 +178,7 @@ func (e *Engine) advanceTurn(p *panel) {
 			return
 		} else if !t.warnedPaused && e.due(t.paused, longPause) {
 			t.warnedPaused = true
-			e.notify(p, Notice{Kind: NoticeStalled, Text: "It has answered, but its turn stays open while its background tasks run. To take its answer as the result, call ctrl_c. It said: " + prefix(t.Said, resultSummary)})
+			e.notify(p, Notice{Kind: NoticeStalled, Text: "It has answered, but its turn stays open while its background tasks run. To take its answer as the result, call ctrl_c. It said: " + plain.Head(t.Said, resultSummary)})
 		}
 	case t == nil && r.delivery == nil && !r.hooked && !r.reports() && r.sight.Busy && e.now.After(r.notBefore):
 		e.beginTurn(p, nil)

@@ -13,6 +13,7 @@ import (
 
 	"caucus/pty"
 	"caucus/roles"
+	"caucus/sessions/plain"
 	"caucus/worktree"
 )
 
@@ -124,7 +125,7 @@ func (e *Engine) noteConflicts(p *panel, conflicts []worktree.Conflict) {
 		}
 		p.Warned[name], e.dirty = conflict.Files, true
 		if fresh := slices.DeleteFunc(slices.Clone(conflict.Files), func(file string) bool { return slices.Contains(known[name], file) }); len(fresh) > 0 {
-			e.notify(p, Notice{Kind: NoticeConflict, Text: fmt.Sprintf("Its work conflicts with %s in: %s", with, prefix(strings.Join(fresh, ", "), resultSummary))})
+			e.notify(p, Notice{Kind: NoticeConflict, Text: fmt.Sprintf("Its work conflicts with %s in: %s", with, plain.Head(strings.Join(fresh, ", "), resultSummary))})
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"caucus/sessions"
+	"caucus/sessions/plain"
 	"caucus/tui/look"
 )
 
@@ -32,8 +33,7 @@ func (a *app) alert() tea.Cmd {
 // summary is an item in one line.
 func summary(item sessions.InboxItem) string {
 	const enough = 400
-	line, _, _ := strings.Cut(strings.TrimSpace(item.Text), "\n")
-	return look.Plain(line[:min(len(line), enough)])
+	return look.Plain(plain.Head(plain.FirstLine(item.Text), enough))
 }
 
 // notification is the desktop notification that the named terminal understands, if it has one.

@@ -14,7 +14,7 @@ import (
 	uv "github.com/charmbracelet/ultraviolet"
 	"github.com/charmbracelet/x/ansi"
 
-	"caucus/tui/look"
+	"caucus/sessions/plain"
 )
 
 // copy puts text on the clipboard by every means there is, and in a file. A terminal never
@@ -31,7 +31,7 @@ func (a *app) copy(text string) tea.Cmd {
 	return later(save, func(path string, err error) tea.Cmd {
 		switch {
 		case copied:
-			return a.say(a.theme.Good, "Copied "+look.Count(utf8.RuneCountInString(text), "character")+".")
+			return a.say(a.theme.Good, "Copied "+plain.Count(utf8.RuneCountInString(text), "character")+".")
 		case err != nil:
 			return a.say(a.theme.Bad, fmt.Sprintf("No clipboard is known to work here, and saving the text failed: %v", err))
 		default:

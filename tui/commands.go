@@ -8,6 +8,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"caucus/sessions"
+	"caucus/sessions/plain"
 	"caucus/tui/keys"
 	"caucus/tui/look"
 )
@@ -156,6 +157,6 @@ func quit(a *app, _ keys.Key) tea.Cmd {
 	if busy == 0 {
 		return stop()
 	}
-	a.ask("Quit", fmt.Sprintf("Quit, and stop %s still working?\n%s d detaches instead.", look.Count(busy, "agent"), a.prefixName()), stop)
+	a.ask("Quit", fmt.Sprintf("Quit, and stop %s still working?\n%s d detaches instead.", plain.Count(busy, "agent"), a.prefixName()), stop)
 	return nil
 }

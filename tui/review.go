@@ -11,6 +11,7 @@ import (
 
 	"caucus/layout"
 	"caucus/sessions"
+	"caucus/sessions/plain"
 	"caucus/tui/keys"
 	"caucus/tui/look"
 	"caucus/tui/pager"
@@ -273,12 +274,12 @@ func (r *review) heading(cols int) string {
 	for _, file := range r.files {
 		added, deleted = added+file.Added, deleted+file.Deleted
 	}
-	parts := []string{look.Pill(theme.Accent, name), look.Count(len(r.files), "file"), theme.Changes(added, deleted)}
+	parts := []string{look.Pill(theme.Accent, name), plain.Count(len(r.files), "file"), theme.Changes(added, deleted)}
 	if r.merging {
 		parts = append(parts, theme.Warn.Render("merging…"))
 	}
 	if len(panel.Conflicts) > 0 {
-		parts = append(parts, theme.Bad.Render(look.Count(len(panel.Conflicts), "conflict")))
+		parts = append(parts, theme.Bad.Render(plain.Count(len(panel.Conflicts), "conflict")))
 	}
 	if file := r.currentFile(); file >= 0 && r.fileList().Empty() {
 		parts = append(parts, fmt.Sprintf("%d/%d %s", file+1, len(r.files), fileName(r.files[file])))

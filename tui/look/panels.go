@@ -11,6 +11,7 @@ import (
 	"caucus/layout"
 	"caucus/roles/backend"
 	"caucus/sessions"
+	"caucus/sessions/plain"
 	"caucus/tui/paint"
 )
 
@@ -141,7 +142,7 @@ func (t *Theme) Status(scene *sessions.Scene, plan layout.Plan, badge string, hi
 		urgent = append(urgent, Pill(t.Warn, fmt.Sprintf("inbox %d: %s i", n, prefix)))
 	}
 	if n := scene.HeldResults; n > 0 {
-		urgent = append(urgent, t.Warn.Render(Count(n, "result")+" held by your draft"))
+		urgent = append(urgent, t.Warn.Render(plain.Count(n, "result")+" held by your draft"))
 	}
 	if scene.Zoom {
 		facts = append(facts, t.Key.Render("zoom"))
@@ -161,14 +162,6 @@ func (t *Theme) Status(scene *sessions.Scene, plan layout.Plan, badge string, hi
 		left += " " + Cut(Plain(scene.Topic), room)
 	}
 	return spread(left, right, width, " ", t.Faint)
-}
-
-// Count writes a number of things.
-func Count(n int, thing string) string {
-	if n == 1 {
-		return "1 " + thing
-	}
-	return strconv.Itoa(n) + " " + thing + "s"
 }
 
 // Changes writes counts of added and deleted lines.

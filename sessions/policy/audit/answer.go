@@ -7,6 +7,8 @@ import (
 	"unicode"
 
 	"github.com/charmbracelet/x/ansi"
+
+	"caucus/sessions/plain"
 )
 
 // Verdict is what an agent concluded about a row.
@@ -101,5 +103,5 @@ func clip(text string) string {
 	if len(text) <= maxText {
 		return text
 	}
-	return "…" + strings.ToValidUTF8(text[len(text)-maxText:], "")
+	return "…" + plain.Tail(text, maxText)
 }

@@ -18,6 +18,7 @@ import (
 	"caucus/pty"
 	"caucus/roles/crewfile"
 	"caucus/sessions"
+	"caucus/sessions/plain"
 	"caucus/sessions/policy/fallback"
 	"caucus/sessions/policy/loop"
 )
@@ -169,7 +170,7 @@ func (r *Review) write(ctx context.Context) error {
 		r.at.Unchanged = 0
 	}
 	if r.at.Step, r.at.Plan = StepReview, digest(plan); r.at.Unchanged >= r.config.StaleThreshold {
-		r.end(Stale, "Stale: the writer left the plan unchanged %s running. Read the review, and change the plan or the idea yourself.", count(r.at.Unchanged, "time"))
+		r.end(Stale, "Stale: the writer left the plan unchanged %s running. Read the review, and change the plan or the idea yourself.", plain.Count(r.at.Unchanged, "time"))
 	}
 	return nil
 }
@@ -217,13 +218,13 @@ func (r *Review) decide(review string, planChanged bool) {
 	case pass:
 		r.say("The plan changed while it was being reviewed, so that pass does not count.")
 	default:
-		r.say("The plan did not pass: " + count(len(issues), "issue") + ".")
+		r.say("The plan did not pass: " + plain.Count(len(issues), "issue") + ".")
 	}
 	switch done := r.at.Iteration - r.at.First + 1; {
 	case !pass && stuckOn != "":
 		r.end(Conflict, "Conflict: %d reviews running raised %q. Settle it in the idea or the plan.", r.config.ConflictThreshold, stuckOn)
 	case done >= r.config.MaxIterations:
-		r.end(Limit, "No pass after %s, which is the limit. Another review carries on from this plan.", count(done, "iteration"))
+		r.end(Limit, "No pass after %s, which is the limit. Another review carries on from this plan.", plain.Count(done, "iteration"))
 	case pass:
 		r.at.Iteration++
 	default:
@@ -270,13 +271,6 @@ func (r *Review) run(ctx context.Context, task string) (string, error) {
 
 func wroteNothing(step Step, file, said string) error {
 	return fmt.Errorf("the %s wrote no %s/%s; its answer was %.300q", step, crewfile.DesignFolder, file, strings.TrimSpace(said))
-}
-
-func count(n int, thing string) string {
-	if n != 1 {
-		thing += "s"
-	}
-	return fmt.Sprint(n, " ", thing)
 }
 
 func tagged(tag, text string) string {

@@ -13,6 +13,7 @@ import (
 	"caucus/roles/backend"
 	"caucus/roles/card"
 	"caucus/sessions"
+	"caucus/sessions/plain"
 	"caucus/sessions/policy/fallback"
 	"caucus/sessions/policy/mesh/contexts"
 	"caucus/sessions/policy/mesh/mailbox"
@@ -118,8 +119,7 @@ func (r *run) resultOf(ctx context.Context, outcome fallback.Outcome) (result ma
 	case outcome.TimedOut:
 		result = mailbox.Failure(mailbox.TimedOut, errors.New(outcome.Failure.Message))
 	default:
-		message := outcome.Failure.Message
-		result = mailbox.Failure(mailbox.Failed, errors.New(strings.ToValidUTF8(message[max(0, len(message)-errorBytes):], "")))
+		result = mailbox.Failure(mailbox.Failed, errors.New(plain.Tail(outcome.Failure.Message, errorBytes)))
 	}
 	result.Text = outcome.Text
 	result.Usage = mailbox.Usage{StdoutBytes: outcome.OutputBytes, InputTokens: r.spent.InputTokens, OutputTokens: r.spent.OutputTokens, CostUSD: r.spent.CostUSD}

@@ -9,6 +9,7 @@ import (
 	"unicode/utf16"
 
 	"caucus/roles/card"
+	"caucus/sessions/plain"
 )
 
 // Limits on a request.
@@ -191,8 +192,7 @@ type Usage struct {
 // Success returns the result of a task that gave that answer.
 func Success(text string) Result {
 	const longest = 200
-	line, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
-	return Result{Status: Completed, Text: text, Summary: fmt.Sprintf("%.*s", longest, strings.TrimSpace(line))}
+	return Result{Status: Completed, Text: text, Summary: fmt.Sprintf("%.*s", longest, plain.FirstLine(text))}
 }
 
 // Failure returns the result of a task that did not complete. An Error's code is its whole
