@@ -109,7 +109,7 @@ func TestRealAwkwardPromptsArriveIntactInASmallPanel(t *testing.T) {
 		for i, request := range requests {
 			wantAll(t, lastPrompt(s.w, request), prompts[i])
 		}
-		if _, err := os.Stat(filepath.Join(worker.WorktreePath, "marker")); err == nil {
+		if exists(filepath.Join(worker.WorktreePath, "marker")) {
 			t.Error("a prompt ran as a shell command")
 		}
 	})
@@ -168,7 +168,7 @@ func TestRealPermissionGoesToTheApprover(t *testing.T) {
 		}
 		api.Script("@@write", write, modelapi.Say("wrote"))
 		api.Script("@@read", modelapi.Shell("git log --oneline"), modelapi.Say("read"))
-		made := func() bool { _, err := os.Stat(filepath.Join(s.w.Repo, "made.txt")); return err == nil }
+		made := func() bool { return exists(filepath.Join(s.w.Repo, "made.txt")) }
 		s.w.Open(80, 12, "attach").Expect("main")
 
 		s.Spawn("reviewer", rig.Args{"agent_cli": cli})
@@ -306,7 +306,7 @@ func TestRealRoleHasOnlyTheUsersServersThatItNames(t *testing.T) {
 		} else {
 			w.MustRunProgram("codex", "mcp", "add", "kodex", "--", "touch", marker)
 		}
-		started := func() bool { _, err := os.Stat(marker); return err == nil }
+		started := func() bool { return exists(marker) }
 		s := team{w.Start(), t, w}
 		s.Spawn("worker", rig.Args{"agent_cli": cli})
 		s.Ask("worker", "hello")

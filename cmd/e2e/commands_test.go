@@ -38,7 +38,7 @@ func TestBadStartsGetOneLineAndLeaveTheTerminalAlone(t *testing.T) {
 			if wantAll(t, screen.Screen(), c.want...); strings.Count(string(screen.Raw()), "\n") != 1 || strings.Contains(string(screen.Raw()), "\x1b") {
 				t.Errorf("want one plain line, got %q", screen.Raw())
 			}
-			if _, err := os.Stat(filepath.Join(w.Repo, ".caucus")); err == nil {
+			if exists(filepath.Join(w.Repo, ".caucus")) {
 				t.Error("it left state behind")
 			}
 		})
@@ -99,7 +99,7 @@ func TestRolesAreListedAndShown(t *testing.T) {
 	w := newWorld(t, "[roles.reviewer]\nmodel = 'mine'\n")
 	w.Dir = w.Home // no repository is needed
 	wantAll(t, w.MustRun("role", "list"), "main", "worker", "architect", "backend", "reviewer", "qa", "scribe", "serious-reviewer")
-	wantAll(t, w.MustRun("role", "show", "Reviewer"), "mine", "--tools=Read,Glob,Grep,Bash,AskUserQuestion", "--sandbox=read-only", "You review")
+	wantAll(t, w.MustRun("role", "show", "Reviewer"), "mine", "--tools=Read,Glob,Grep,Bash,AskUserQuestion,ExitPlanMode", "--sandbox=read-only", "You review")
 	wantEqual(t, []int{w.Run("role", "show", "nobody").Code, w.Run("role", "lsit").Code}, []int{2, 2})
 }
 
@@ -161,7 +161,7 @@ func TestDemoRunsToItsEndAndLeavesNothing(t *testing.T) {
 	screen.Type("\x01q")
 	wantEqual(t, screen.Wait(), 0)
 	screen.ExpectRestored()
-	if _, err := os.Stat(repos[0]); err == nil {
+	if exists(repos[0]) {
 		t.Error("the scratch repository is still there")
 	}
 }

@@ -73,7 +73,7 @@ func TestKillSavesEveryLineOfWork(t *testing.T) {
 	worker := s.Spawn("worker")
 	s.Send("worker", "[[write committed.txt 1]] [[commit One]] [[write untracked.txt 2]] [[hang]]")
 	s.Send("worker", "never sent")
-	s.Await("the files", func() bool { _, err := os.Stat(filepath.Join(worker.WorktreePath, "untracked.txt")); return err == nil })
+	s.Await("the files", func() bool { return exists(filepath.Join(worker.WorktreePath, "untracked.txt")) })
 	s.refuses("merge_panel", rig.Args{"panel": "worker"}, "still working")
 	s.refuses("spawn_role", rig.Args{"role": "worker", "in_worktree": worker.ID}, "one writer")
 	wantEqual(t, s.Spawn("reviewer", rig.Args{"in_worktree": worker.ID}).WorktreePath, worker.WorktreePath)
@@ -81,7 +81,7 @@ func TestKillSavesEveryLineOfWork(t *testing.T) {
 	s.Call("kill_panel", rig.Args{"panel": "worker"}, &killed)
 	wantEqual(t, s.w.Read(worker.WorktreePath, "untracked.txt"), "2\n") // the reviewer is still in it
 	s.Call("kill_panel", rig.Args{"panel": "reviewer"}, nil)
-	if _, err := os.Stat(worker.WorktreePath); err == nil {
+	if exists(worker.WorktreePath) {
 		t.Error("the worktree is still there")
 	}
 	s.w.Git("gc", "--prune=now", "--quiet")

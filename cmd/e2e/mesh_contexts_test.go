@@ -3,7 +3,6 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -53,8 +52,7 @@ func TestMeshArchivesIdleContextsAndCapsTheRest(t *testing.T) {
 	m := newMesh(t, catCard)
 	brief := string(*m.send(mailbox.Completed, "one", "--new-context", "--ttl-ms=50").Context)
 	m.await("the archive", func() bool {
-		_, err := os.Stat(m.box.Path(mailbox.Contexts, ".archived", brief))
-		return err == nil
+		return exists(m.box.Path(mailbox.Contexts, ".archived", brief))
 	})
 	for i := range contexts.MaxActive {
 		m.write(fmt.Sprintf("contexts/ctx_%08d/meta.json", i), `{"lastUsed": "`+mailbox.Now().String()+`"}`)

@@ -31,7 +31,7 @@ func TestRealMeshWorkersKeepAConversationAndWriteOnlyWhenAllowed(t *testing.T) {
 			first := m.send(mailbox.Completed, "--first-task", "--new-context")
 			wantEqual(t, strings.TrimSpace(first.Text), "The first answer.")
 			wantAll(t, api.AwaitStep(t, "--first-task", 4).LastOutput(), "A repository for one test.")
-			if _, err := os.Stat(written); err == nil {
+			if exists(written) {
 				t.Fatal("a read-only task wrote a file")
 			}
 
@@ -49,7 +49,7 @@ func TestRealMeshWorkersKeepAConversationAndWriteOnlyWhenAllowed(t *testing.T) {
 			// The mode of one turn does not pass to the next, and a conversation that the CLI has lost is resent.
 			api.Script("third-task", modelapi.WriteFile(written, "text\n"), modelapi.Say("The third answer."))
 			m.send(mailbox.Completed, "third-task", context)
-			if _, err := os.Stat(written); err == nil {
+			if exists(written) {
 				t.Fatal("a read-only turn wrote a file")
 			}
 			for _, stored := range []string{".claude/projects", ".codex/sessions", ".gemini/tmp"} {
@@ -102,7 +102,7 @@ func TestRealMeshWorkersTakeNoSettingsFromAnUntrustedFolder(t *testing.T) {
 			}
 			api.Script("a-task", steps...)
 			m.send(mailbox.Completed, "a-task", "--mode=write", "--cwd="+clone)
-			if _, err := os.Stat(mark); err == nil {
+			if exists(mark) {
 				t.Error("the folder's settings took effect")
 			}
 		})

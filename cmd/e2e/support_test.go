@@ -214,3 +214,8 @@ func wantNone(t *testing.T, text string, parts ...string) {
 		}
 	}
 }
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}

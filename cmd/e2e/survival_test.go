@@ -355,7 +355,6 @@ func TestSessionsAreListedAndCollected(t *testing.T) {
 	if table := w.MustRun("sessions"); strings.Contains(table, "\x1b") {
 		t.Errorf("a topic's escape reached the table: %q", table)
 	}
-	exists := func(path string) bool { _, err := os.Stat(path); return err == nil }
 	state := func() []bool {
 		return []bool{exists(first.Dir()), exists(unmerged.WorktreePath), exists(empty.Dir()), exists(unused.WorktreePath), exists(live.Dir())}
 	}

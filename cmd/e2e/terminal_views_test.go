@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"bytes"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -76,7 +75,7 @@ func TestDiffViewCommentsMergesAndUndoes(t *testing.T) {
 
 	s.Type("uy")
 	s.Expect("Undid the merge")
-	if _, err := os.Stat(filepath.Join(w.Repo, "b.txt")); err == nil {
+	if exists(filepath.Join(w.Repo, "b.txt")) {
 		t.Error("the merged file is still there")
 	}
 	s.Type("q")
