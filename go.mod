@@ -54,5 +54,5 @@ require (
 	golang.org/x/text v0.44.0 // indirect
 )
 
-// Saves a third of every start. mcpserver/noschema says how.
+// Shortens every start. mcpserver/noschema says how.
 replace github.com/santhosh-tekuri/jsonschema/v6 => ./mcpserver/noschema
