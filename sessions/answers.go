@@ -32,7 +32,7 @@ func (e *Engine) ReadMenu(name PanelID) (menu Menu, err error) {
 
 // awaitWholeDialog lets a dialog that has only just been reported get its options.
 func (e *Engine) awaitWholeDialog(name PanelID) {
-	ctx, cancel := context.WithTimeout(e.ctx, 2*dialogRest)
+	ctx, cancel := context.WithTimeout(e.ctx, undrawnRest)
 	defer cancel()
 	_ = e.await(ctx, func() bool { // if time runs out, the caller has it as it is
 		p, err := e.find(name)

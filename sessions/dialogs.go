@@ -16,6 +16,8 @@ import (
 const (
 	// dialogRest lets a dialog's hook, report and drawing all arrive before anyone is told. CLIs also ignore keys for its first 0.2 s.
 	dialogRest = 300 * time.Millisecond
+	// undrawnRest is for a dialog that is reported but not drawn. Claude Code holds one back for a while after any input.
+	undrawnRest = 5 * time.Second
 	// answerRest is how long an answered dialog may linger without being taken for a new one.
 	answerRest = 700 * time.Millisecond
 )
@@ -73,8 +75,14 @@ func (e *Engine) advanceDialog(p *panel) {
 	if now != before {
 		e.replaceDialog(p, now)
 	}
-	if d := r.dialog; d != nil && !d.announced && (d.request != nil || e.due(d.since, dialogRest)) {
-		e.announce(p, d)
+	if d := r.dialog; d != nil && !d.announced {
+		wait := dialogRest
+		if len(d.menu.Options) == 0 && r.sight.Composer != backend.ComposerAbsent {
+			wait = undrawnRest
+		}
+		if d.request != nil || e.due(d.since, wait) {
+			e.announce(p, d)
+		}
 	}
 }
 

@@ -377,3 +377,28 @@ func TestRealInterruptByTheHumanEndsTheRound(t *testing.T) {
 		wantEqual(t, []string{requests[1].LastUser(), requests[2].LastUser()}, []string{"my half a line", "the next task"})
 	})
 }
+
+func TestRealClaudeWithItsHooksDisabledIsReadFromItsReportsAndScreen(t *testing.T) {
+	w, api := realWorld(t, pullingMain)
+	w.WriteHome(".claude/settings.json", `{"disableAllHooks": true}`)
+	ask := func(multiple bool) modelapi.Step {
+		return modelapi.Tool("AskUserQuestion", fmt.Sprintf(`{"questions":[{"question":"Which of these colours should the new button have?","header":"H","multiSelect":%t,`+
+			`"options":[{"label":"Red","description":"r"},{"label":"Green","description":"g"},{"label":"Blue","description":"b"}]}]}`, multiple))
+	}
+	s := team{w.Start(), t, w}
+	w.Open(81, 24, "attach").Expect("main")
+	wantEqual(t, s.Spawn("worker").Cols, 40)
+	for i, c := range []struct {
+		answer rig.Args
+		want   string
+	}{{rig.Args{"index": 2}, `"Green"`}, {rig.Args{"indexes": []int{1, 3}}, `"Red, Blue"`}, {rig.Args{"text": "a warm grey"}, "a warm grey"}} {
+		marker := fmt.Sprint("@@ask", i)
+		api.Script(marker, ask(i == 1), modelapi.Say("thanks"+marker[2:]))
+		s.Send("worker", "go "+marker)
+		wantAll(t, s.collect(0, 1).Notices[0].Text, "should the new button have?", "3. Blue")
+		c.answer["panel"] = "worker"
+		s.Call("select_option", c.answer, nil)
+		wantEqual(t, s.result(sessions.StatusDone, "thanks"+marker[2:]).Inferred, true)
+		wantAll(t, api.AwaitStep(t, marker, 1).LastOutput(), c.want)
+	}
+}

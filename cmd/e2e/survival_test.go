@@ -386,3 +386,21 @@ func TestIdleSessionDoesNothing(t *testing.T) {
 		return activity() == before
 	})
 }
+
+func TestOpenQuestionAndScreenEndWithTheSession(t *testing.T) {
+	t.Parallel()
+	for name, end := range endings {
+		t.Run(name, func(t *testing.T) {
+			s := startTeam(t, shellMain)
+			worker := s.agent("worker", "")
+			s.Send(worker, "the task [[question]]")
+			s.Await("the question", func() bool { return strings.Contains(s.w.Read(s.Dir(), "session.json"), "Shall I go on?") })
+			end(s)
+			s = s.resume()
+			news := s.collect(1, 0)
+			s.AwaitState(worker, "idle")
+			wantEqual(t, fmt.Sprint(news.Results[0].Status, " ", len(news.Notices), len(s.brief().Questions)), "interrupted 0 0")
+			wantEqual(t, strings.Contains(s.Read(worker, "scrollback"), "the task"), false)
+		})
+	}
+}
