@@ -11,6 +11,7 @@ import (
 
 	"caucus/roles"
 	"caucus/roles/backend"
+	"caucus/sessions/plain"
 )
 
 // Trouble is a failed turn of an interactive panel.
@@ -40,7 +41,7 @@ type exchange struct {
 func (p *panel) remember(task, answer string) {
 	const kept, answerBytes = 3, 1000
 	if p.base.Levels() > 1 {
-		p.Recent = append(p.Recent[max(0, len(p.Recent)+1-kept):], exchange{task, prefix(answer, answerBytes)})
+		p.Recent = append(p.Recent[max(0, len(p.Recent)+1-kept):], exchange{task, plain.Head(answer, answerBytes)})
 	}
 }
 

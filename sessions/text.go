@@ -32,5 +32,3 @@ func headline(text string) string {
 	}
 	return strings.Clone(line)
 }
-
-func prefix(text string, n int) string { return plain.Head(text, n) }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"caucus/roles/crewfile"
+	"caucus/sessions/plain"
 	"caucus/sessions/policy/audit"
 	"caucus/sessions/policy/loop"
 )
@@ -96,18 +97,11 @@ func crewValidateCommand() *cobra.Command {
 				return err
 			}
 			printProblems(problems)
-			fmt.Printf("%s is valid: %s\n", oneLine(config.Path), counted(len(config.Agents), "agent"))
+			fmt.Printf("%s is valid: %s\n", plain.Line(config.Path), plain.Count(len(config.Agents), "agent"))
 			if refuseUntrusted(config.Workspace) != nil {
 				fmt.Println("It is not trusted yet: `caucus crew start` will ask, or run `caucus trust`.")
 			}
 			return nil
 		}),
 	}
-}
-
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
 }

@@ -18,6 +18,7 @@ import (
 
 	"caucus/mcpserver"
 	"caucus/roles/crewfile"
+	"caucus/sessions/plain"
 	"caucus/sessions/policy/audit"
 	"caucus/sessions/policy/audit/ledger"
 	"caucus/sessions/policy/loop"
@@ -98,7 +99,7 @@ func auditDetails(s audit.Summary) []string {
 	lines := slices.Clone(s.Notices)
 	failures := s.Failures[max(0, len(s.Failures)-shown):]
 	for _, f := range failures {
-		lines = append(lines, fmt.Sprintf("%.100s: %s after %s: %.200s", f.Row, f.Status, counted(f.Count, "failure"), f.Why))
+		lines = append(lines, fmt.Sprintf("%.100s: %s after %s: %.200s", f.Row, f.Status, plain.Count(f.Count, "failure"), f.Why))
 	}
 	if more := s.Counts[ledger.Failed] + s.Counts[ledger.Backoff] - len(failures); more > 0 {
 		lines = append(lines, fmt.Sprintf("and %d more; see their diagnostics in the ledger", more))
@@ -125,7 +126,7 @@ func waitForAudit(config *crewfile.Config) error {
 		printLines([]string{summary.Message})
 	}
 	if printLines(auditDetails(summary)); summary.Output != "" {
-		fmt.Println(loop.Printable(summary.Output))
+		fmt.Println(plain.Printable(summary.Output))
 	}
 	switch summary.State {
 	case audit.StateComplete:
@@ -216,11 +217,11 @@ func initAudit(template crewfile.Template, patterns []string, force bool) error 
 	if err != nil {
 		return err
 	}
-	name := oneLine(strings.TrimPrefix(paths.Ledger, config.Root+"/"))
+	name := plain.Line(strings.TrimPrefix(paths.Ledger, config.Root+"/"))
 	if files == nil {
 		fmt.Printf("The rows go in %s. `caucus crew init audit --from 'src/**/*.go'` adds one for each file.\n", name)
 	} else {
-		fmt.Printf("Added %s to %s.\n", counted(added, "row"), name)
+		fmt.Printf("Added %s to %s.\n", plain.Count(added, "row"), name)
 	}
 	fmt.Println("Say what to look for in the auditor's prompt, then run `caucus crew start --wait`.")
 	return ignoreInGit(crewfile.CrewFolder, "state/checkpoints/", "state/edits/", "state/manifest.json", "state/summary.json", "state/.*")

@@ -14,6 +14,7 @@ import (
 	"caucus/mcpserver"
 	"caucus/roles/crewfile"
 	"caucus/sessions"
+	"caucus/sessions/plain"
 	"caucus/sessions/policy/loop"
 	"caucus/worktree"
 )
@@ -72,7 +73,7 @@ func crewStopCommand() *cobra.Command {
 			if err == nil && len(stopped) == 0 {
 				fmt.Println("Nothing to stop.")
 			} else if err == nil {
-				fmt.Printf("Stopped %s.\n", oneLine(strings.Join(stopped, ", ")))
+				fmt.Printf("Stopped %s.\n", plain.Line(strings.Join(stopped, ", ")))
 			}
 			return err
 		}),
@@ -133,7 +134,7 @@ func mergeTree(tree worktree.Tree) error {
 		}
 		return errors.New(result.Reason)
 	}
-	fmt.Printf("Merged %s as %.12s.\n", oneLine(tree.Branch), result.Commit)
+	fmt.Printf("Merged %s as %.12s.\n", plain.Line(tree.Branch), result.Commit)
 	return nil
 }
 

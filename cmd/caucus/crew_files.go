@@ -19,6 +19,7 @@ import (
 
 	"caucus/roles"
 	"caucus/roles/crewfile"
+	"caucus/sessions/plain"
 	"caucus/sessions/policy/loop"
 )
 
@@ -108,7 +109,7 @@ func setAsideConfig(force bool) error {
 	if _, err := os.Lstat(own); path == "" || err != nil {
 		return nil
 	}
-	if !force && !slices.Contains([]string{"y", "yes"}, ask(own+" exists. Replace it? [y/N] ")) {
+	if !force && !confirmed(own+" exists. Replace it?") {
 		fmt.Fprintln(os.Stderr)
 		return fmt.Errorf("%s was kept; --force replaces it", own)
 	}
@@ -180,12 +181,12 @@ func crewContextCommand() *cobra.Command {
 				fmt.Println("There is no shared context; `caucus crew context edit` writes one.")
 				return nil
 			case action == "clear":
-				fmt.Printf("Cleared; the old text is in %s.bak\n", oneLine(path))
+				fmt.Printf("Cleared; the old text is in %s.bak\n", plain.Line(path))
 				return os.Rename(path, path+".bak")
 			}
 			text, err := crewfile.ReadFile(path)
 			if err == nil {
-				fmt.Println(strings.TrimRight(loop.Printable(text), "\n"))
+				fmt.Println(strings.TrimRight(plain.Printable(text), "\n"))
 			}
 			return err
 		}),
@@ -227,7 +228,7 @@ func tailOf(file *os.File, lines int) string {
 		_, _ = file.Seek(max(0, size-int64(lines)*perLine), io.SeekStart)
 	}
 	data, _ := io.ReadAll(file) // what could be read is shown
-	all := slices.Collect(strings.Lines(loop.Printable(string(data))))
+	all := slices.Collect(strings.Lines(plain.Printable(string(data))))
 	return strings.Join(all[max(0, len(all)-lines):], "")
 }
 
@@ -259,7 +260,7 @@ func followLog(config *crewfile.Config, name string, lines int) error {
 	fmt.Print(tailOf(file, lines))
 	for ended := !fileExists(marker); ; {
 		data, err := io.ReadAll(file)
-		if fmt.Print(loop.Printable(string(data))); err != nil {
+		if fmt.Print(plain.Printable(string(data))); err != nil {
 			return err
 		}
 		open, _ := file.Stat()

@@ -13,6 +13,7 @@ import (
 
 	"caucus/roles/backend"
 	"caucus/roles/crewfile"
+	"caucus/sessions/plain"
 	"caucus/sessions/policy/loop"
 	"caucus/tui/dashboard"
 )
@@ -105,7 +106,7 @@ func (s crewStatus) print() error {
 
 func printLines(lines []string) {
 	for _, line := range lines {
-		fmt.Println(oneLine(line))
+		fmt.Println(plain.Line(line))
 	}
 }
 
@@ -169,9 +170,9 @@ func crewPsCommand() *cobra.Command {
 		RunE: withCrew(findCrew, func(config *crewfile.Config, _ []string) error {
 			status, err := statusOfCrew(config)
 			for _, agent := range status.Agents {
-				fmt.Println(oneLine(agent.Name), agent.State)
+				fmt.Println(plain.Line(agent.Name), agent.State)
 				for _, p := range agent.Processes() {
-					fmt.Printf("  %s%d %.160s\n", strings.Repeat("  ", p.Depth), p.PID, oneLine(strings.Join(p.Args, " ")))
+					fmt.Printf("  %s%d %.160s\n", strings.Repeat("  ", p.Depth), p.PID, plain.Line(strings.Join(p.Args, " ")))
 				}
 			}
 			return err
@@ -192,9 +193,9 @@ func crewReportCommand() *cobra.Command {
 		for _, a := range report.Agents {
 			work := "-"
 			if a.Work != nil {
-				work = fmt.Sprintf("%s unmerged on %s", counted(len(a.Work.Files), "file"), a.Branch)
+				work = fmt.Sprintf("%s unmerged on %s", plain.Count(len(a.Work.Files), "file"), a.Branch)
 			} else if len(a.Edited) > 0 {
-				work = counted(len(a.Edited), "file")
+				work = plain.Count(len(a.Edited), "file")
 			}
 			table = append(table, []string{
 				a.Name, string(a.State), fmt.Sprint(a.Runs), fmt.Sprint(a.Errors), fmt.Sprint(a.Limits), fmt.Sprint(a.Timeouts),

@@ -17,6 +17,7 @@ import (
 	"caucus/mcpserver"
 	"caucus/roles/crewfile"
 	"caucus/sessions"
+	"caucus/sessions/plain"
 	"caucus/sessions/policy/design"
 )
 
@@ -139,12 +140,12 @@ func designReviewCommand(flags *designFlags) *cobra.Command {
 					return fmt.Errorf("--max-iter is a number from 1 to %d", crewfile.MaxIterations)
 				}
 			}
-			review, err := design.Prepare(config, func(line string) { fmt.Println(oneLine(line)) })
+			review, err := design.Prepare(config, func(line string) { fmt.Println(plain.Line(line)) })
 			if err != nil {
 				return err
 			} else if step, iteration := review.Next(); flags.dryRun {
 				fmt.Printf("Would start iteration %d with the %s. Writer: %s. Reviewer: %s. At most %d iterations.\n",
-					iteration, step, oneLine(config.Writer.Levels[0].Type), oneLine(config.Reviewer.Levels[0].Type), config.MaxIterations)
+					iteration, step, plain.Line(config.Writer.Levels[0].Type), plain.Line(config.Reviewer.Levels[0].Type), config.MaxIterations)
 				return nil
 			} else if err := cmp.Or(ensureTrusted(config.Workspace), designAgentsReady(config)); err != nil {
 				return err

@@ -11,6 +11,7 @@ import (
 
 	"caucus/roles"
 	"caucus/roles/backend"
+	"caucus/sessions/plain"
 )
 
 func initCommand() *cobra.Command {
@@ -50,14 +51,14 @@ func writeNew(path, text string, mode fs.FileMode) (string, error) {
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if errors.Is(err, fs.ErrExist) {
-		fmt.Println("kept ", oneLine(path))
+		fmt.Println("kept ", plain.Line(path))
 		return path, nil
 	} else if err != nil {
 		return "", err
 	}
 	_, err = file.WriteString(text)
 	if err = errors.Join(err, file.Close()); err == nil {
-		fmt.Println("wrote", oneLine(path))
+		fmt.Println("wrote", plain.Line(path))
 	}
 	return path, err
 }
@@ -75,9 +76,9 @@ func installStopHook() error {
 	settings := backend.ClaudeUserSettings(os.Environ())
 	added, err := backend.InstallClaudeStopHook(settings, script)
 	if added {
-		fmt.Println("added the Stop hook to", oneLine(settings))
+		fmt.Println("added the Stop hook to", plain.Line(settings))
 	} else if err == nil {
-		fmt.Println("the Stop hook is already in", oneLine(settings))
+		fmt.Println("the Stop hook is already in", plain.Line(settings))
 	}
 	return err
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"caucus/roles/crewfile"
+	"caucus/sessions/plain"
 )
 
 // release is set by the build of a release.
@@ -51,7 +52,7 @@ func main() {
 	if problems, ok := errors.AsType[crewfile.Problems](err); ok {
 		printProblems(problems)
 	} else if message := err.Error(); message != "" {
-		fmt.Fprintln(os.Stderr, root.Name()+":", oneLine(message))
+		fmt.Fprintln(os.Stderr, root.Name()+":", plain.Line(message))
 	}
 	if known, ok := errors.AsType[*failure](err); ok {
 		os.Exit(int(known.Code))

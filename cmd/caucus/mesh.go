@@ -19,6 +19,7 @@ import (
 	"caucus/roles/backend"
 	"caucus/roles/card"
 	"caucus/sessions"
+	"caucus/sessions/plain"
 	"caucus/sessions/policy/mesh"
 	"caucus/sessions/policy/mesh/mailbox"
 )
@@ -70,7 +71,7 @@ func takes(least, most int) cobra.PositionalArgs {
 }
 
 // meshNote tells the user something beside a command's output.
-func meshNote(text string) { fmt.Fprintln(os.Stderr, "[mesh]", oneLine(text)) }
+func meshNote(text string) { fmt.Fprintln(os.Stderr, "[mesh]", plain.Line(text)) }
 
 const noAgents = "There are no workers yet; `caucus mesh init` adds the built-in ones."
 
@@ -90,7 +91,7 @@ func meshInitCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				fmt.Println(map[bool]string{true: "Wrote", false: "Kept "}[wrote], oneLine(filepath.Join(box.Dir(), card.File)))
+				fmt.Println(map[bool]string{true: "Wrote", false: "Kept "}[wrote], plain.Line(filepath.Join(box.Dir(), card.File)))
 			}
 			fmt.Println("`caucus mesh doctor` says which workers are ready.")
 			return nil
@@ -218,7 +219,7 @@ func installRouter(path string, force, uninstall bool) error {
 		err = cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), renameio.WriteFile(path, []byte(card.Router), 0o600))
 	}
 	if err == nil {
-		fmt.Println(done, oneLine(path))
+		fmt.Println(done, plain.Line(path))
 	}
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"caucus/sessions"
+	"caucus/sessions/plain"
 	"caucus/sessions/policy/mesh/contexts"
 	"caucus/sessions/policy/mesh/mailbox"
 )
@@ -60,7 +61,7 @@ func contextShowCommand() *cobra.Command {
 		}
 		meta := shown.Meta
 		text := fmt.Sprintf("context:   %s\nagent:     %s\ncreated:   %s\nlastUsed:  %s\nownerHint: %s\nturns:     %d\nttlMs:     %d\n",
-			meta.ID, shown.Agent, meta.Created, meta.LastUsed, oneLine(meta.OwnerHint), meta.Turns, meta.TTL)
+			meta.ID, shown.Agent, meta.Created, meta.LastUsed, plain.Line(meta.OwnerHint), meta.Turns, meta.TTL)
 		for i, turn := range shown.Turns {
 			text += fmt.Sprintf("\n--- Turn %d ---\n[%s] taskId=%s\nUSER: %s\n\nYOU: %s\n",
 				shown.First+i, turn.Time, turn.Task, strings.TrimSpace(turn.Prompt), strings.TrimSpace(turn.Response))

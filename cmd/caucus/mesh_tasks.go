@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"caucus/roles/card"
+	"caucus/sessions/plain"
 	"caucus/sessions/policy/mesh"
 	"caucus/sessions/policy/mesh/mailbox"
 )
@@ -138,7 +139,7 @@ func meshTailCommand() *cobra.Command {
 			if _, err := someBoxes(home, firstOrEmpty(args)); err != nil {
 				return err
 			}
-			return mesh.Tail(context.Background(), home, firstOrEmpty(args), func(line string) { fmt.Println(oneLine(line)) })
+			return mesh.Tail(context.Background(), home, firstOrEmpty(args), func(line string) { fmt.Println(plain.Line(line)) })
 		}),
 	}
 }

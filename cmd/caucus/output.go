@@ -7,11 +7,12 @@ import (
 	"os"
 	"strings"
 	"text/tabwriter"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
 	"github.com/charmbracelet/x/ansi"
+
+	"caucus/sessions/plain"
 )
 
 // format is how a command prints.
@@ -50,7 +51,7 @@ func printTable(rows [][]string) error {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		for i := range row {
-			row[i] = oneLine(row[i])
+			row[i] = plain.Line(row[i])
 		}
 		fmt.Fprintln(table, strings.Join(row, "\t"))
 	}
@@ -72,25 +73,15 @@ func printRows[T any](items []T, asJSON bool, none string, heading []string, row
 	return printTable(table)
 }
 
-// oneLine makes text that may come from an agent or a file safe to print in a message or a table.
-func oneLine(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
-			return ' '
-		}
-		return r
-	}, text)
-}
-
 // printable returns a line of a worker's output with nothing that a terminal would act on.
 func printable(line string) string {
-	return oneLine(strings.ReplaceAll(ansi.Strip(line), "\t", "    "))
+	return plain.Line(strings.ReplaceAll(ansi.Strip(line), "\t", "    "))
 }
 
 func bullets(lines []string) string {
 	var text strings.Builder
 	for _, line := range lines {
-		text.WriteString("  - " + oneLine(line) + "\n")
+		text.WriteString("  - " + plain.Line(line) + "\n")
 	}
 	return text.String()
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"caucus/roles"
+	"caucus/sessions/plain"
 	"caucus/worktree"
 )
 
@@ -64,7 +65,7 @@ func (p project) ensureTrust() error {
 	} else if !hasTerminal() {
 		return errUntrusted
 	}
-	fmt.Fprintf(os.Stderr, "The files in %s/%s ask for this:\n%s", oneLine(p.repo.Root), roles.Folder, bullets(trust.Powers))
+	fmt.Fprintf(os.Stderr, "The files in %s/%s ask for this:\n%s", plain.Line(p.repo.Root), roles.Folder, bullets(trust.Powers))
 	if !confirmed("Trust this repository?") {
 		return errUntrusted
 	}

@@ -12,6 +12,7 @@ import (
 
 	"caucus/roles"
 	"caucus/roles/backend"
+	"caucus/sessions/plain"
 )
 
 func roleCommand() *cobra.Command {
@@ -85,7 +86,7 @@ func showRole(role roles.Role) error {
 	}
 	fmt.Println()
 	for line := range strings.Lines(role.Instructions) {
-		fmt.Println(oneLine(strings.TrimRight(line, "\n")))
+		fmt.Println(plain.Line(strings.TrimRight(line, "\n")))
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"caucus/roles/crewfile"
+	"caucus/sessions/plain"
 )
 
 // trustFinders list, for each kind of project folder, the files that apply to the current directory and take trust.
@@ -57,7 +58,7 @@ func setTrust(given bool) (failed error) {
 				err = source.Trust.Revoke()
 			default:
 				if err = source.Trust.Give(); err == nil {
-					fmt.Printf("Trusted %s\n%s", oneLine(source.Path), bullets(source.Trust.Powers))
+					fmt.Printf("Trusted %s\n%s", plain.Line(source.Path), bullets(source.Trust.Powers))
 				}
 			}
 			failed, done = errors.Join(failed, err), append(done, source.Path)
@@ -88,7 +89,7 @@ func ensureTrusted(w *crewfile.Workspace) error {
 		return refusal
 	}
 	for _, source := range w.Untrusted() {
-		fmt.Fprintf(os.Stderr, "%s:\n%s", oneLine(source.Path), bullets(source.Trust.Powers))
+		fmt.Fprintf(os.Stderr, "%s:\n%s", plain.Line(source.Path), bullets(source.Trust.Powers))
 	}
 	if !confirmed("Trust these files?") {
 		return refusal
@@ -114,6 +115,6 @@ func trustWritten(w *crewfile.Workspace, path string) error {
 func printProblems(problems crewfile.Problems) {
 	here, _ := os.Getwd()
 	for _, line := range problems.Lines() {
-		fmt.Fprintln(os.Stderr, oneLine(strings.TrimPrefix(line, here+"/")))
+		fmt.Fprintln(os.Stderr, plain.Line(strings.TrimPrefix(line, here+"/")))
 	}
 }

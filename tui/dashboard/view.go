@@ -3,11 +3,12 @@ package dashboard
 import (
 	"cmp"
 	"strings"
-	"unicode"
 
 	tea "charm.land/bubbletea/v2"
 	"charm.land/lipgloss/v2"
 	"github.com/charmbracelet/x/ansi"
+
+	"caucus/sessions/plain"
 )
 
 const hints = "↑↓ select · enter open its panel · s stop · r restart · q quit (the agents go on)"
@@ -21,9 +22,9 @@ func (m *model) View() tea.View {
 // lines fills the terminal. The table has first call on its height, then the notes, then the log.
 func (m *model) lines() []string {
 	bold, faint := lipgloss.NewStyle().Bold(true), lipgloss.NewStyle().Faint(true)
-	lines := []string{bold.Render("crew · " + plain(m.frame.Title))}
+	lines := []string{bold.Render("crew · " + plain.Line(m.frame.Title))}
 	for _, line := range m.frame.Summary {
-		lines = append(lines, plain(line))
+		lines = append(lines, plain.Line(line))
 	}
 	room := max(m.rows-1, 0) // above the hints
 	lines = append(append(lines, ""), m.table(room-len(lines)-2)...)
@@ -31,18 +32,18 @@ func (m *model) lines() []string {
 		lines = append(lines, "")
 	}
 	for _, note := range m.frame.Notes {
-		for line := range strings.SplitSeq(ansi.Wrap(plain(note), max(m.cols, 1), ""), "\n") {
+		for line := range strings.SplitSeq(ansi.Wrap(plain.Line(note), max(m.cols, 1), ""), "\n") {
 			lines = append(lines, Wary.style().Render(line))
 		}
 	}
 	if left := room - len(lines) - 2; left > 0 && m.selected != "" {
-		lines = append(lines, "", faint.Render(ansi.Truncate("── "+plain(m.selected)+" "+strings.Repeat("─", m.cols), m.cols, "")))
+		lines = append(lines, "", faint.Render(ansi.Truncate("── "+plain.Line(m.selected)+" "+strings.Repeat("─", m.cols), m.cols, "")))
 		for _, line := range m.tail[max(0, len(m.tail)-left):] {
-			lines = append(lines, plain(line))
+			lines = append(lines, plain.Line(line))
 		}
 	}
 	lines = append(lines, make([]string, room)...)[:room]
-	lines = append(lines, cmp.Or(plain(m.message), faint.Render(hints)))
+	lines = append(lines, cmp.Or(plain.Line(m.message), faint.Render(hints)))
 	for i, line := range lines {
 		lines[i] = ansi.Truncate(line, m.cols, "…")
 	}
@@ -55,11 +56,11 @@ func (m *model) table(most int) []string {
 	for i, column := range m.frame.Columns {
 		widths[i] = len(column)
 		for _, row := range m.frame.Rows {
-			widths[i] = max(widths[i], ansi.StringWidth(plain(row.Cells[i])))
+			widths[i] = max(widths[i], ansi.StringWidth(plain.Line(row.Cells[i])))
 		}
 	}
 	pad := func(text string, width int) string {
-		text = ansi.Truncate(plain(text), width, "")
+		text = ansi.Truncate(plain.Line(text), width, "")
 		return text + strings.Repeat(" ", width-ansi.StringWidth(text))
 	}
 	const iconWidth, stateColumn = 2, 1
@@ -73,7 +74,7 @@ func (m *model) table(most int) []string {
 			if i < len(row.Cells)-1 {
 				cell = pad(cell, widths[i]+len("  "))
 			}
-			text += own.Render(plain(cell))
+			text += own.Render(plain.Line(cell))
 		}
 		return text
 	}
@@ -102,13 +103,4 @@ func (t Tone) style() lipgloss.Style {
 	default:
 		return style.Faint(true)
 	}
-}
-
-func plain(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
-			return ' '
-		}
-		return r
-	}, text)
 }

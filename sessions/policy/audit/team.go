@@ -15,6 +15,7 @@ import (
 	"caucus/pty"
 	"caucus/roles"
 	"caucus/sessions"
+	"caucus/sessions/plain"
 	"caucus/sessions/policy/audit/ledger"
 	"caucus/sessions/policy/fallback"
 	"caucus/sessions/policy/loop"
@@ -116,7 +117,7 @@ func (w *worker) work() error {
 			outcome.Failure.Message = secrets.Replace(outcome.Failure.Message)
 		}
 		summary, blame := w.seat.Finish(ctx, outcome, w.chain.HasNext())
-		if w.desk.Say(loop.Printable(summary)); !blame {
+		if w.desk.Say(plain.Printable(summary)); !blame {
 			w.chain.Succeed()
 		} else if pause, ok := w.chain.Fail(outcome.Failure.Class); ok {
 			fallback.Pause(ctx, pause)

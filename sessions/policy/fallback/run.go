@@ -103,26 +103,6 @@ func (c *Chain) Run(ctx context.Context, desk *sessions.Desk, job Job) Outcome {
 	return outcome
 }
 
-// Finish runs a job until it succeeds, is cancelled, or exhausts the chain. It returns the last outcome.
-func (c *Chain) Finish(ctx context.Context, desk *sessions.Desk, job Job) Outcome {
-	for {
-		outcome := c.Run(ctx, desk, job)
-		if outcome.Failure == nil {
-			c.Succeed()
-		}
-		if outcome.Failure == nil || outcome.Cancelled {
-			return outcome
-		}
-		pause, ok := c.Fail(outcome.Failure.Class)
-		if outcome.Cancelled = ok && !Pause(ctx, pause); !ok || outcome.Cancelled {
-			return outcome
-		}
-		if c.Level != outcome.Level {
-			job.Conversation = "" // it is the other level's
-		}
-	}
-}
-
 // Pause waits, and reports false if ctx ended first.
 func Pause(ctx context.Context, pause time.Duration) bool {
 	select {

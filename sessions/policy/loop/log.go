@@ -10,12 +10,10 @@ import (
 	"sync"
 	"syscall"
 	"time"
-	"unicode"
-
-	"github.com/charmbracelet/x/ansi"
 
 	"caucus/roles"
 	"caucus/roles/crewfile"
+	"caucus/sessions/plain"
 )
 
 const (
@@ -88,17 +86,7 @@ func (l *agentLog) close() {
 	l.file = nil
 }
 
-func (l *agentLog) clean(text string) string { return l.secrets.Replace(Printable(text)) }
-
-// Printable drops escape sequences, and the control characters other than tab and line feed.
-func Printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if r != '\n' && r != '\t' && unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
-			return -1
-		}
-		return r
-	}, ansi.Strip(strings.ToValidUTF8(text, "\uFFFD")))
-}
+func (l *agentLog) clean(text string) string { return l.secrets.Replace(plain.Printable(text)) }
 
 func (s *stream) Write(data []byte) (int, error) {
 	s.log.mu.Lock()
