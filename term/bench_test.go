@@ -155,15 +155,22 @@ func filled(w workload, lines int) *term.Terminal {
 	return vt
 }
 
-func BenchmarkFullHistory(b *testing.B) {
+// rested has a full history, and has had the time to compress it.
+func rested() *term.Terminal {
 	vt := filled(workloads[1], fullHistory+benchRows)
+	time.Sleep(time.Second)
+	return vt
+}
+
+func BenchmarkFullHistory(b *testing.B) {
+	vt := rested()
 	b.Run("resize", func(b *testing.B) {
 		for i := 0; b.Loop(); i++ {
 			vt.Resize(benchCols>>(i%2*2), benchRows>>(i%2*2))
 		}
 	})
 	for _, cols := range []int{benchCols, benchCols / 4} {
-		vt := filled(workloads[1], fullHistory+benchRows)
+		vt := rested()
 		vt.Resize(cols, benchRows)
 		b.Run(fmt.Sprint("snapshot/", cols), func(b *testing.B) {
 			for b.Loop() {
@@ -172,13 +179,13 @@ func BenchmarkFullHistory(b *testing.B) {
 		})
 	}
 	b.Run("scrollback", func(b *testing.B) {
-		vt := filled(workloads[1], fullHistory+benchRows)
+		vt := rested()
 		for b.Loop() {
 			vt.Scrollback()
 		}
 	})
 	b.Run("text", func(b *testing.B) {
-		vt := filled(workloads[1], fullHistory+benchRows)
+		vt := rested()
 		for b.Loop() {
 			vt.Text()
 		}

@@ -42,7 +42,9 @@ func (b *bench) runSuites() table {
 		}
 		began := time.Now()
 		b.note(s.name, attempt(func() {
-			rows := benchmarkRows(output(exec.CommandContext(b.stop, "go", "test", "-run", "^$", "-bench", s.pattern, "-benchtime", s.count, s.pkg)))
+			cmd := exec.CommandContext(b.stop, "go", "test", "-run", "^$", "-bench", s.pattern, "-benchtime", s.count, s.pkg)
+			cmd.Env = append(cmd.Environ(), "CAUCUS_STRESS=1") // offers every size, for the pattern to choose from
+			rows := benchmarkRows(output(cmd))
 			if rows == nil {
 				rows = table{{s.pattern, "skipped", "", ""}}
 			}
