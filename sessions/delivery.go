@@ -20,6 +20,7 @@ const (
 	keyRest      = 400 * time.Millisecond // after the human's last key, for it to show
 	keyPatience  = 3 * time.Second        // the same when nothing at all has been drawn since
 	blindEcho    = 300 * time.Millisecond // for a program that may not show a paste
+	oddEcho      = time.Second            // for a composer that shows a paste in a form that we do not know
 	enterRetry   = 600 * time.Millisecond // CLIs take an Enter that closely follows a paste for part of it
 	stallAfter   = 5 * time.Second
 	giveUpAfter  = 20 * time.Second
@@ -209,6 +210,8 @@ func (e *Engine) continueDelivery(p *panel) {
 	if d.suspended && !e.resumeDelivery(p) {
 		return
 	}
+	// Nobody else has had the keyboard, so a draft is ours even if it is drawn otherwise, as right-to-left text may be.
+	holds = holds || d.enters == 0 && r.sight.Composer == backend.ComposerDraft && e.due(d.since, oddEcho)
 	taken := d.enters > 0 && !holds && (r.sight.Composer == backend.ComposerEmpty || !r.hasComposer)
 	// Without a signal to wait for, the text leaving the composer is all the confirmation there will be.
 	if taken && (d.local != "" || p.Turn != nil || r.hasComposer && !r.hooked && !r.reports() && r.sight.Busy) {

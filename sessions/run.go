@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"caucus/roles/backend"
+	"caucus/term"
 )
 
 // run is what we know of one agent process. Signals carry its token, so those of an earlier one change nothing.
@@ -83,8 +84,16 @@ func (e *Engine) look(p *panel) bool {
 		return false
 	}
 	r.sight = r.backend.Look(screen)
+	// vt10x has no dim text to tell a placeholder by, so there a draft is only what somebody is known to have typed.
+	if e.rec.Grid == term.GridVT10x && r.sight.Composer == backend.ComposerDraft && p.console.typing().unsent == 0 && !r.showsOurText() {
+		r.sight.Composer, r.sight.Draft = backend.ComposerEmpty, ""
+	}
 	r.hasComposer = r.hasComposer || r.sight.Composer != backend.ComposerAbsent
 	return true
+}
+
+func (r *run) showsOurText() bool {
+	return r.sight.Holds(r.staged) || r.sight.Holds(r.leftover) || r.delivery != nil && (r.delivery.enters == 0 || r.sight.Holds(r.delivery.expected))
 }
 
 // quiet reports whether the panel has printed nothing for a while.

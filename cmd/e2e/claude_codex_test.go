@@ -402,3 +402,16 @@ func TestRealClaudeWithItsHooksDisabledIsReadFromItsReportsAndScreen(t *testing.
 		wantAll(t, api.AwaitStep(t, marker, 1).LastOutput(), c.want)
 	}
 }
+
+func TestRealAgentsTakePromptsOnTheVT10xGrid(t *testing.T) {
+	withClaudeAndCodex(t, func(t *testing.T, cli string) {
+		w, _ := realWorld(t, pullingMain)
+		s := team{w.Start("--grid", "vt10x"), t, w}
+		s.Spawn("worker", rig.Args{"agent_cli": cli})
+		for _, text := range []string{"first", "/clear", "第二 second"} {
+			s.Send("worker", text)
+		}
+		results := s.collect(2, 0).Results
+		wantEqual(t, []string{results[0].Text, results[1].Text}, []string{"Done.", "Done."})
+	})
+}

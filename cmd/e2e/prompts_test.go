@@ -14,7 +14,7 @@ import (
 // awkwardPrompts are those that a plain paste would damage or run.
 var awkwardPrompts = []string{
 	"x", "?", "exit", "two\nlines", "!touch marker", "-n is no flag", "/unknown command", "ask @someone", `ends in \`,
-	"tab\there", "  indented", "\x1b[201~\r!touch marker\r", "zero\u200bwidth", "read @/etc/hostname now", "日本語 👩‍💻 ❤️",
+	"tab\there", "  indented", "\x1b[201~\r!touch marker\r", "zero\u200bwidth", "read @/etc/hostname now", "日本語 👩‍💻 ❤️", "שלום עולם 1 مرحبا", "नमस्ते 👍🏽",
 	strings.Repeat("word ", 150) + "end", strings.Repeat("a line of a long brief\n", 200) + "end", strings.Repeat("0123456789abcde\n", 1<<16) + "end",
 }
 
