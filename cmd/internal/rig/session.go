@@ -88,10 +88,11 @@ func (s *Session) Dir() string { return filepath.Join(s.w.Repo, ".caucus", "sess
 
 func (w *World) stopSessions() {
 	w.Dir = w.Repo
-	for _, dir := range glob(w.Session("[^.]*").Dir()) {
-		s := w.Session(filepath.Base(dir))
+	folders, _ := os.ReadDir(w.Session(".").Dir()) // none if no session was started
+	for _, folder := range folders {
+		s := w.Session(folder.Name())
 		if w.t.Failed() {
-			log, _ := os.ReadFile(filepath.Join(dir, "session.log"))
+			log, _ := os.ReadFile(filepath.Join(s.Dir(), "session.log"))
 			w.t.Logf("session %s\n%s--- session.log\n%s", s.ID, s.screens(), log)
 		}
 		w.Run("stop", s.ID) // fails for one that has ended
