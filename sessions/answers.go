@@ -59,7 +59,7 @@ func (e *Engine) Select(name PanelID, response Response) error {
 		p, err := e.find(name)
 		if err != nil {
 			return nil, err
-		} else if err := p.acceptsPrompts(0); err != nil {
+		} else if err := p.drivable(); err != nil {
 			return nil, err
 		}
 		e.now = time.Now()

@@ -103,7 +103,7 @@ func (e *Engine) keyScopeOf(p *panel) (keyScope, error) {
 }
 
 func (p *panel) takesKeys() error {
-	if err := p.acceptsPrompts(0); err != nil {
+	if err := p.drivable(); err != nil {
 		return err
 	} else if p.run == nil || p.console.current() == nil {
 		return fmt.Errorf("%s is %s, so it takes no keys; wait for it, or use restart_panel", p, p.reported.state)

@@ -29,13 +29,11 @@ func (e *Engine) disconnect(p *panel, end ending) {
 		r.closeRequests(func(*request) bool { return true })
 		r.cancel()
 	}
-	ahead := p.Ahead
-	if p.Ahead = nil; p.Turn != nil {
+	if p.run = nil; p.Turn != nil {
 		e.endTurn(p, end)
 	}
-	p.Ahead = ahead
 	e.dropAhead(p, end)
-	p.run, p.starting, p.Limit, e.dirty = nil, false, "", true
+	p.starting, p.Limit, e.dirty = false, "", true
 	p.console.observer.Store(nil)
 }
 
@@ -85,7 +83,7 @@ func (e *Engine) crash(p *panel, reason string) {
 func (e *Engine) Restart(ctx context.Context, name PanelID, fresh bool) (PanelInfo, error) {
 	var target *panel
 	err := e.onPanel(name, func(p *panel) error {
-		if err := p.acceptsPrompts(0); err != nil {
+		if err := p.drivable(); err != nil {
 			return err
 		} else if p.role.Name == "" {
 			return errors.New(p.Exit)
@@ -123,7 +121,7 @@ func (e *Engine) kill(ctx context.Context, name PanelID, byHuman bool) (Killed, 
 		if p.Main {
 			return errors.New("the main panel cannot be killed; restart it, or stop the session")
 		} else if p.Shell && !byHuman {
-			return p.acceptsPrompts(0)
+			return p.drivable()
 		}
 		if p.desk != nil {
 			p.desk.close()

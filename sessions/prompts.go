@@ -118,13 +118,20 @@ func (e *Engine) Comment(id PanelID, text string) error {
 	return err
 }
 
-func (p *panel) acceptsPrompts(count int) error {
-	switch {
-	case p.desk != nil:
+// drivable refuses the panels that tools may only read.
+func (p *panel) drivable() error {
+	if p.desk != nil {
 		return errDesk(p)
-	case p.Shell:
+	} else if p.Shell {
 		return fmt.Errorf("%s is the user's own shell, which tools can only read; spawn a role with a command instead", p)
-	case len(p.Queue)+count > maxQueue:
+	}
+	return nil
+}
+
+func (p *panel) acceptsPrompts(count int) error {
+	if err := p.drivable(); err != nil {
+		return err
+	} else if len(p.Queue)+count > maxQueue {
 		return fmt.Errorf("%s would have more than %d prompts waiting; send the rest later", p, maxQueue)
 	}
 	return nil

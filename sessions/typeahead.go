@@ -1,10 +1,6 @@
 package sessions
 
-import (
-	"slices"
-
-	"caucus/term"
-)
+import "caucus/term"
 
 // A program that does not report its state gets each prompt at once, even with a turn open. A script
 // reads them one by one and signals after each; a shell may have finished the earlier ones in silence.
@@ -38,16 +34,13 @@ func (e *Engine) promote(p *panel, from term.Mark) {
 func (e *Engine) catchUp(p *panel) {
 	const fullBuffer = 1000 // from here on, more may be waiting than the terminal holds
 	process := p.console.current()
-	if len(p.Ahead) == 0 || process == nil {
+	// One that reads raw input may have taken them all into a queue of its own, and so may one that reports.
+	if len(p.Ahead) == 0 || process == nil || p.run.reports() || process.LineLimit() == 0 {
 		return
 	}
 	unread, typed := process.Unread(), 0
 	for _, ahead := range p.Ahead {
 		typed += ahead.size
-	}
-	// One that reads raw input may have taken them all into a queue of its own, and so may one that reports.
-	if process.LineLimit() == 0 || p.run.reports() {
-		return
 	}
 	for len(p.Ahead) > 0 && unread < fullBuffer && unread < typed {
 		typed -= p.Ahead[0].size
@@ -58,7 +51,7 @@ func (e *Engine) catchUp(p *panel) {
 // dropAhead accounts for the prompts typed ahead, once the program will not read them.
 // One that has never signalled has most likely dealt with them.
 func (e *Engine) dropAhead(p *panel, end ending) {
-	ahead := slices.Clone(p.Ahead)
+	ahead := p.Ahead
 	if p.Ahead = nil; !p.Signals {
 		return
 	}

@@ -47,10 +47,10 @@ func (b boot) store() *sessions.Store {
 
 // launch starts the session process, apart from this terminal, and waits until it listens.
 func (b boot) launch() (err error) {
-	store := b.store()
+	store, holdsNothing := b.store(), !b.Resume && b.Policy == nil
 	defer func() {
-		if err != nil && !b.Resume && b.Policy == nil {
-			_ = os.RemoveAll(store.Dir) // it never held anything
+		if err != nil && holdsNothing {
+			_ = os.RemoveAll(store.Dir)
 		}
 	}()
 	if err := store.Create(); err != nil {
@@ -82,7 +82,7 @@ func (b boot) launch() (err error) {
 	var refusal failure
 	switch {
 	case json.NewDecoder(answer).Decode(&refusal) != nil:
-		b.Resume = true // keeps the log
+		holdsNothing = false // but its log
 		return &failure{exitBug, "the session process died as it started; its log is " + store.LogPath()}
 	case strings.HasPrefix(refusal.Message, sessions.ErrLive.Error()):
 		return fmt.Errorf("%w%s", sessions.ErrLive, strings.TrimPrefix(refusal.Message, sessions.ErrLive.Error()))
