@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -291,4 +292,22 @@ while read -r line; do s working; [ "$line" != hang ] || sleep 600; echo "did $l
 			t.Errorf("result of %q: %s", task, asJSON(result))
 		}
 	}
+}
+
+func TestHookFindsItsPanelWithoutThePanelsEnvironment(t *testing.T) {
+	s := startTeam(t, shellMain)
+	worker := s.agent("worker", "")
+	s.Send(worker, "[[hang]]")
+	s.awaitPrompts(worker, 1)
+	s.Await("the turn", func() bool { return s.info(worker).Task != "" })
+	var launch struct {
+		Hook         []string
+		Instructions string
+	}
+	must(t, json.Unmarshal([]byte(s.w.Read(s.Dir(), "panels", worker, "launch.json")), &launch))
+	wantAll(t, launch.Instructions, "only when the task is done or you need an answer")
+	hook := s.w.Program("env", append([]string{"-i"}, launch.Hook...)...)
+	hook.Stdin = strings.NewReader(`{"kind":"error","last_message":"from elsewhere"}`)
+	wantEqual(t, rig.Finish(hook), rig.Output{})
+	s.result(sessions.StatusFailed, "from elsewhere")
 }

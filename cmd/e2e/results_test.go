@@ -216,3 +216,17 @@ func TestLongTextIsPagedWhole(t *testing.T) {
 	}
 	wantEqual(t, strings.Count(joined, "\n行-"), 3000)
 }
+
+func TestMainsOwnHookNeverContinuesItsTurn(t *testing.T) {
+	s := startTeam(t, agentMain)
+	main := s.Panel("main").ID
+	s.Send(main, "[[hang]]")
+	s.Send(s.agent("worker", ""), "job")
+	s.Await("a result to be waiting", func() bool { return len(s.brief().Unread) == 1 && s.info(main).Task != "" })
+	var launch struct{ Hook []string }
+	must(t, json.Unmarshal([]byte(s.w.Read(s.Dir(), "panels", main, "launch.json")), &launch))
+	hook := s.w.Program("env", launch.Hook...)
+	hook.Stdin = strings.NewReader(`{"kind":"stop","last_message":"finished"}`)
+	wantEqual(t, rig.Finish(hook), rig.Output{}) // a CLI would take any output as more to do
+	wantEqual(t, s.brief().Unread[0].Role, "worker")
+}
